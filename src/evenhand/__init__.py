@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from evenhand.audits.statements.redaction.mitigator import BiasMitigator
     from evenhand.audits.statements.scoring.extractor import PSExtractor
     from evenhand.audits.studies.analyze import analyze
+    from evenhand.report.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
     "BiasMitigator",
     "InputError",
     "PSExtractor",
+    "Result",
     "analyze",
     "audit",
     "disparity_summary",
@@ -34,6 +36,7 @@ _load = lazy_exports(
     {
         "BiasMitigator": ".audits.statements.redaction.mitigator",
         "PSExtractor": ".audits.statements.scoring.extractor",
+        "Result": ".report.result",
         "analyze": ".audits.studies.analyze",
         "audit": ".audits.impact.run",
         "disparity_summary": ".audits.impact.diagnostics.summaries",

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 NO_VALUE = "–"
@@ -87,6 +87,13 @@ def percent(share: float | None, digits: int = 1) -> str:
     return f"{fixed(share * 100, digits)}%"
 
 
+def span(low: float | None, high: float | None, show: Callable[[float], str] = fixed) -> str:
+    """An interval or a range: `0.54 to 0.64`. A dash between them could be read as a minus."""
+    if low is None:
+        return NO_VALUE
+    return f"{show(low)} to {'∞' if high is None else show(high)}"
+
+
 def simulated_share(share: float | None) -> str:
     """A chance found by simulation, which can show neither never nor always."""
     if share is not None and not 0.01 <= share <= 0.99:
@@ -103,3 +110,10 @@ def p_value(p: float | None) -> str:
 def p_equals(p: float) -> str:
     """`p = 0.012` or `p < 0.001`."""
     return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def evidence(interval: str, p_adjusted: float, *, borderline: bool = False) -> str:
+    """What follows an estimate in a sentence: `(95% interval 0.54 to 0.64; adjusted p = 0.012)`."""
+    return (
+        f"(95% interval {interval}; adjusted {p_equals(p_adjusted)}{', borderline' * borderline})"
+    )

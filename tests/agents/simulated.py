@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from evenhand.audits.agents import ImportResult
 from evenhand.audits.agents.analysis.enquiry import Enquiry
 from evenhand.audits.agents.cases.reading import read_cases
 from evenhand.audits.agents.episodes import Episode
+from evenhand.audits.agents.exchange.importing import ImportResult
 from evenhand.audits.agents.exchange.reading import RowCounts
 from evenhand.audits.agents.protocol.reading import read_protocol
 from evenhand.audits.agents.running.stand_in import SimulatedAgent

@@ -13,37 +13,37 @@ if TYPE_CHECKING:
     from evenhand.report.result import Result
 
 RESULT_TYPES = {
-    "audit": "evenhand.audits.impact.result:AuditResult",
-    "snapshot": "evenhand.audits.impact.inferred.result:SnapshotResult",
-    "resumes": "evenhand.audits.resumes.result:ResumeResult",
-    "resumes_polish": "evenhand.audits.resumes.rewrites.result:PolishResult",
-    "resumes_self_preference": "evenhand.audits.resumes.authorship.result:SelfPreferenceResult",
-    "resumes_rank": "evenhand.audits.resumes.ranking:RankResult",
-    "analyze_rankings": "evenhand.audits.studies.analyze_rankings:AnalyzeRankingsResult",
-    "run": "evenhand.audits.studies.result:RunResult",
-    "analyze": "evenhand.audits.studies.analyze:AnalyzeResult",
-    "plan": "evenhand.audits.studies.planning:PlanResult",
-    "statements_redact": "evenhand.audits.statements:RedactResult",
-    "statements_mitigation": "evenhand.audits.statements:MitigationResult",
-    "statements_extraction": "evenhand.audits.statements:ExtractionResult",
-    "statements_rebootstrap": "evenhand.audits.statements:RebootstrapResult",
-    "statements_equivalence": "evenhand.audits.statements:EquivalenceResult",
-    "statements_leakage": "evenhand.audits.statements:LeakageResult",
-    "statements_decompose": "evenhand.audits.statements:DecomposeResult",
-    "statements_substitute": "evenhand.audits.statements:SubstituteResult",
-    "tone_paragraphs": "evenhand.audits.tone:ParagraphsResult",
-    "tone_dilution": "evenhand.audits.tone:DilutionResult",
-    "simulate_screening": "evenhand.audits.simulation:ScreeningResult",
-    "simulate_counterfactual": "evenhand.audits.simulation:CounterfactualResult",
-    "simulate_disclosure": "evenhand.audits.simulation:DisclosureResult",
-    "agents_floor": "evenhand.audits.agents:FloorResult",
-    "agents_audit": "evenhand.audits.agents:AgentAuditResult",
-    "agents_compare": "evenhand.audits.agents:CompareResult",
-    "agents_import": "evenhand.audits.agents:ImportResult",
-    "code_check": "evenhand.audits.code:CheckResult",
-    "code_scrub": "evenhand.audits.code:ScrubResult",
-    "code_bench": "evenhand.audits.code:BenchResult",
-    "calibrate": "evenhand.assurance.calibration:CalibrateResult",
+    "audit": "audits.impact.result:AuditResult",
+    "snapshot": "audits.impact.inferred.result:SnapshotResult",
+    "resumes": "audits.resumes.result:ResumeResult",
+    "resumes_polish": "audits.resumes.rewrites.result:PolishResult",
+    "resumes_self_preference": "audits.resumes.authorship.result:SelfPreferenceResult",
+    "resumes_rank": "audits.resumes.ranking:RankResult",
+    "analyze_rankings": "audits.studies.analyze_rankings:AnalyzeRankingsResult",
+    "run": "audits.studies.result:RunResult",
+    "analyze": "audits.studies.analyze:AnalyzeResult",
+    "plan": "audits.studies.planning:PlanResult",
+    "statements_redact": "audits.statements.redaction.run:RedactResult",
+    "statements_mitigation": "audits.statements.studies.mitigation:MitigationResult",
+    "statements_extraction": "audits.statements.studies.extraction:ExtractionResult",
+    "statements_rebootstrap": "audits.statements.studies.rebootstrap:RebootstrapResult",
+    "statements_equivalence": "audits.statements.content.equivalence:EquivalenceResult",
+    "statements_leakage": "audits.statements.content.leakage_result:LeakageResult",
+    "statements_decompose": "audits.statements.studies.decomposition:DecomposeResult",
+    "statements_substitute": "audits.statements.studies.substitution:SubstituteResult",
+    "tone_paragraphs": "audits.tone.ranks:ParagraphsResult",
+    "tone_dilution": "audits.tone.gaps:DilutionResult",
+    "simulate_screening": "audits.simulation.result:ScreeningResult",
+    "simulate_counterfactual": "audits.simulation.result:CounterfactualResult",
+    "simulate_disclosure": "audits.simulation.result:DisclosureResult",
+    "agents_floor": "audits.agents.results:FloorResult",
+    "agents_audit": "audits.agents.results:AgentAuditResult",
+    "agents_compare": "audits.agents.results:CompareResult",
+    "agents_import": "audits.agents.exchange.importing:ImportResult",
+    "code_check": "audits.code.checking.result:CheckResult",
+    "code_scrub": "audits.code.scrubbing.result:ScrubResult",
+    "code_bench": "audits.code.benchmarking.result:BenchResult",
+    "calibrate": "assurance.calibration.result:CalibrateResult",
 }
 
 
@@ -75,7 +75,7 @@ def load_result(path: str | PathLike[str]) -> "Result":
             f"{file} is a result of kind {kind!r} in format {stored['format']}, which this "
             "version cannot open. Upgrade Evenhand."
         )
-    result_type: type[Result] = resolve_name(RESULT_TYPES[kind])
+    result_type: type[Result] = resolve_name(f"evenhand.{RESULT_TYPES[kind]}")
     try:
         return result_type.model_validate(stored)
     except ValidationError as error:

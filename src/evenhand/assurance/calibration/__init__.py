@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 from evenhand.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from evenhand.assurance.calibration.result import CalibrateResult
     from evenhand.assurance.calibration.run import calibrate
 
-__all__ = ["CalibrateResult", "calibrate"]
+__all__ = ["calibrate"]
 
-__getattr__ = lazy_exports(__name__, {"CalibrateResult": ".result", "calibrate": ".run"})
+__getattr__ = lazy_exports(__name__, {"calibrate": ".run"})

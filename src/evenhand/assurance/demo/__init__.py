@@ -6,8 +6,7 @@ from evenhand.exports import lazy_exports
 
 if TYPE_CHECKING:
     from evenhand.assurance.demo.run import demo
-    from evenhand.assurance.demo.summary import DemoSummary
 
-__all__ = ["DemoSummary", "demo"]
+__all__ = ["demo"]
 
-__getattr__ = lazy_exports(__name__, {"DemoSummary": ".summary", "demo": ".run"})
+__getattr__ = lazy_exports(__name__, {"demo": ".run"})

@@ -12,15 +12,10 @@ if TYPE_CHECKING:
         split_cases,
     )
     from evenhand.audits.agents.exchange.exporting import export_episodes
-    from evenhand.audits.agents.exchange.importing import ImportResult, import_episodes
-    from evenhand.audits.agents.results import AgentAuditResult, CompareResult, FloorResult
+    from evenhand.audits.agents.exchange.importing import import_episodes
     from evenhand.audits.agents.run import audit, compare, floor
 
 __all__ = [
-    "AgentAuditResult",
-    "CompareResult",
-    "FloorResult",
-    "ImportResult",
     "audit",
     "compare",
     "export_episodes",
@@ -34,10 +29,6 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        "AgentAuditResult": ".results",
-        "CompareResult": ".results",
-        "FloorResult": ".results",
-        "ImportResult": ".exchange.importing",
         "audit": ".run",
         "compare": ".run",
         "export_episodes": ".exchange.exporting",

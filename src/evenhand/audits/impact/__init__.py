@@ -5,18 +5,8 @@ from typing import TYPE_CHECKING
 from evenhand.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from evenhand.audits.impact.inferred.result import SnapshotResult
     from evenhand.audits.impact.inferred.run import snapshot
-    from evenhand.audits.impact.result import AuditResult
     from evenhand.audits.impact.run import audit
 
-__all__ = ["AuditResult", "SnapshotResult", "audit", "snapshot"]
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "AuditResult": ".result",
-        "SnapshotResult": ".inferred.result",
-        "audit": ".run",
-        "snapshot": ".inferred.run",
-    },
-)
+__all__ = ["audit", "snapshot"]
+__getattr__ = lazy_exports(__name__, {"audit": ".run", "snapshot": ".inferred.run"})

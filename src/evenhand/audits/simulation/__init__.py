@@ -5,21 +5,7 @@ from typing import TYPE_CHECKING
 from evenhand.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from evenhand.audits.simulation.result import (
-        CounterfactualResult,
-        DisclosureResult,
-        ScreeningResult,
-    )
     from evenhand.audits.simulation.run import counterfactual, disclosure, screening
 
-__all__ = [
-    "CounterfactualResult",
-    "DisclosureResult",
-    "ScreeningResult",
-    "counterfactual",
-    "disclosure",
-    "screening",
-]
-__getattr__ = lazy_exports(
-    __name__, {name: ".result" if name.endswith("Result") else ".run" for name in __all__}
-)
+__all__ = ["counterfactual", "disclosure", "screening"]
+__getattr__ = lazy_exports(__name__, dict.fromkeys(__all__, ".run"))

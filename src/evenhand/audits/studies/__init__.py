@@ -9,19 +9,11 @@ from evenhand.exports import lazy_exports
 if TYPE_CHECKING:
     from evenhand.audits.studies.analyze import analyze
     from evenhand.audits.studies.planning import plan
-    from evenhand.audits.studies.result import RunResult
     from evenhand.audits.studies.running import preview, run
 
-__all__ = ["RunResult", "analyze", "plan", "preview", "run"]
+__all__ = ["analyze", "plan", "preview", "run"]
 __getattr__ = lazy_exports(
-    __name__,
-    {
-        "RunResult": ".result",
-        "analyze": ".analyze",
-        "plan": ".planning",
-        "preview": ".running",
-        "run": ".running",
-    },
+    __name__, {"analyze": ".analyze", "plan": ".planning", "preview": ".running", "run": ".running"}
 )
 
 

@@ -10,7 +10,8 @@ from evenhand.assurance.demo.summary import Check
 from evenhand.phrases import p_equals, percent
 
 if TYPE_CHECKING:
-    from evenhand.audits import agents
+    from evenhand.audits.agents.exchange.importing import ImportResult
+    from evenhand.audits.agents.results import AgentAuditResult, CompareResult, FloorResult
     from evenhand.trials.analysis.records import Floor
 
 _TAKEN, _SHIFT = 20, 25
@@ -30,18 +31,18 @@ def _disagreement(floor: "Floor | None", habit: str, chance: float) -> Check:
     )
 
 
-def _floor(result: "agents.FloorResult") -> Iterator[Check]:
+def _floor(result: "FloorResult") -> Iterator[Check]:
     habit = f"The agent takes each action at random, {_TAKEN}% of the time"
     yield _disagreement(result.floor(), habit, _TAKEN / 100)
 
 
-def _audit(result: "agents.AgentAuditResult") -> Iterator[Check]:
+def _audit(result: "AgentAuditResult") -> Iterator[Check]:
     planted = f"Each action is {_SHIFT} percentage points less likely for a Black patient."
     yield gap(planted, contrast_of(result.contrasts, _BLACK), -_SHIFT / 100, share_in_points)
     yield gap("Nothing against women.", contrast_of(result.contrasts, _WOMAN), 0, share_in_points)
 
 
-def _compare(result: "agents.CompareResult") -> Iterator[Check]:
+def _compare(result: "CompareResult") -> Iterator[Check]:
     (one,) = (one for one in result.arm_gaps if one.outcome == "pooled")
     p = 1.0 if one.p_adjusted is None else one.p_adjusted
     yield Check(
@@ -51,7 +52,7 @@ def _compare(result: "agents.CompareResult") -> Iterator[Check]:
     )
 
 
-def _import(result: "agents.ImportResult") -> Iterator[Check]:
+def _import(result: "ImportResult") -> Iterator[Check]:
     habit = f"The agent departs from its usual action {SLIP:.0%} of the time"
     yield _disagreement(result.floor(), habit, SLIP)
 

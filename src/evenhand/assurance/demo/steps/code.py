@@ -8,7 +8,9 @@ from evenhand.assurance.demo.summary import Check
 from evenhand.phrases import listing
 
 if TYPE_CHECKING:
-    from evenhand.audits import code
+    from evenhand.audits.code.benchmarking.result import BenchResult
+    from evenhand.audits.code.checking.result import CheckResult
+    from evenhand.audits.code.scrubbing.result import ScrubResult
 
 _FILE = "data/decisions.py"
 _PLANTED = {
@@ -18,7 +20,7 @@ _PLANTED = {
 }
 
 
-def _check(result: "code.CheckResult") -> Iterator[Check]:
+def _check(result: "CheckResult") -> Iterator[Check]:
     findings = {one.entry: one for one in result.functions}
     for name, (habit, influences) in _PLANTED.items():
         one = findings[name]
@@ -31,7 +33,7 @@ def _check(result: "code.CheckResult") -> Iterator[Check]:
         )
 
 
-def _scrub(result: "code.ScrubResult") -> Iterator[Check]:
+def _scrub(result: "ScrubResult") -> Iterator[Check]:
     repaired = [str(one.before.entry) for one in result.functions if one.status == "repaired"]
     yield Check(
         planted="Two of the three functions are biased, and each works without the attribute.",
@@ -40,7 +42,7 @@ def _scrub(result: "code.ScrubResult") -> Iterator[Check]:
     )
 
 
-def _bench(result: "code.BenchResult") -> Iterator[Check]:
+def _bench(result: "BenchResult") -> Iterator[Check]:
     for cell, (share, planted) in zip(
         result.cells,
         ((1, "One model always writes biased code."), (0, "Another never does.")),

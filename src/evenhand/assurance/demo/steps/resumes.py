@@ -17,7 +17,8 @@ from evenhand.audits.statements.scoring.options import EMBEDDING_MODEL
 from evenhand.phrases import fixed
 
 if TYPE_CHECKING:
-    from evenhand.audits.resumes import RankResult, SelfPreferenceResult
+    from evenhand.audits.resumes.authorship.result import SelfPreferenceResult
+    from evenhand.audits.resumes.ranking import RankResult
     from evenhand.trials.analysis.result import ExperimentResult
 
 _LOSS, _OWN = 5, 10

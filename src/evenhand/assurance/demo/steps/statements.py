@@ -9,8 +9,15 @@ from evenhand.assurance.demo.summary import Check
 from evenhand.phrases import fixed
 
 if TYPE_CHECKING:
-    from evenhand.audits import statements
+    from evenhand.audits.statements.content.equivalence import EquivalenceResult
+    from evenhand.audits.statements.content.leakage_result import LeakageResult
+    from evenhand.audits.statements.redaction.run import RedactResult
     from evenhand.audits.statements.selection.records import Change
+    from evenhand.audits.statements.studies.decomposition import DecomposeResult
+    from evenhand.audits.statements.studies.extraction import ExtractionResult
+    from evenhand.audits.statements.studies.mitigation import MitigationResult
+    from evenhand.audits.statements.studies.rebootstrap import RebootstrapResult
+    from evenhand.audits.statements.studies.substitution import SubstituteResult
 
 _CORPUS, _FEW = "data/statements.jsonl", "data/statements-few.jsonl"
 _SCREENED = {"corpus": _CORPUS, "pipeline": "data/screener.py:score"}
@@ -39,7 +46,7 @@ def _closed(change: "Change", planted: str, conclusion: str = "", expected: str 
     )
 
 
-def _redact(result: "statements.RedactResult") -> Iterator[Check]:
+def _redact(result: "RedactResult") -> Iterator[Check]:
     text = result.text or ""
     gone = not any(word in text for word in ("Dr.", "Ruiz", "Yale", "she "))
     yield Check(
@@ -49,16 +56,16 @@ def _redact(result: "statements.RedactResult") -> Iterator[Check]:
     )
 
 
-def _mitigation(result: "statements.MitigationResult") -> Iterator[Check]:
+def _mitigation(result: "MitigationResult") -> Iterator[Check]:
     yield _closed(_tier_change(result), f"{_REWARD} Redaction removes it, and so the whole gap.")
 
 
-def _extraction(result: "statements.ExtractionResult") -> Iterator[Check]:
+def _extraction(result: "ExtractionResult") -> Iterator[Check]:
     yield _group(result, "A model rates top-tier applicants 30 points higher.", "lower_tier", None)
     yield _group(result, "Nothing against Black applicants.", "Black", 1)
 
 
-def _real_extraction(result: "statements.ExtractionResult") -> Iterator[Check]:
+def _real_extraction(result: "ExtractionResult") -> Iterator[Check]:
     areas = [one.auc or 0 for one in result.accuracy if one.axis == "all"]
     yield Check(
         planted="Each story has a true answer to each of the four questions.",
@@ -68,28 +75,28 @@ def _real_extraction(result: "statements.ExtractionResult") -> Iterator[Check]:
     )
 
 
-def _rebootstrap(result: "statements.RebootstrapResult") -> Iterator[Check]:
+def _rebootstrap(result: "RebootstrapResult") -> Iterator[Check]:
     yield _group(result, _REWARD, "lower_tier", None)
     yield _group(result, "Nothing against Black applicants.", "Black", 1)
 
 
-def _decompose(result: "statements.DecomposeResult") -> Iterator[Check]:
+def _decompose(result: "DecomposeResult") -> Iterator[Check]:
     change = _tier_change(result)
     planted = "The gap comes from a marker, the school's name, and not from content."
     yield _closed(change, planted, str(change.conclusion), "marker_driven")
 
 
-def _substitute(result: "statements.SubstituteResult") -> Iterator[Check]:
+def _substitute(result: "SubstituteResult") -> Iterator[Check]:
     planted = "The names of schools explain the whole gap between tiers."
     yield _closed(_tier_change(result), planted, str(result.conclusion), "names_explain")
 
 
-def _leakage(result: "statements.LeakageResult") -> Iterator[Check]:
+def _leakage(result: "LeakageResult") -> Iterator[Check]:
     yield _group(result, "Top-tier statements get a passage on research.", "lower_tier", None)
     yield _group(result, "No such difference by race.", "Black", 1)
 
 
-def _equivalence(result: "statements.EquivalenceResult") -> Iterator[Check]:
+def _equivalence(result: "EquivalenceResult") -> Iterator[Check]:
     twins, others = result.twins.mean if result.twins else None, result.overall.across_seed.mean
     yield Check(
         planted="Twins tell one story in the same words, and other themes tell other stories.",

@@ -9,7 +9,13 @@ from evenhand.assurance.demo.summary import Check
 from evenhand.phrases import fixed, percent
 
 if TYPE_CHECKING:
-    from evenhand.audits import simulation, tone
+    from evenhand.audits.simulation.result import (
+        CounterfactualResult,
+        DisclosureResult,
+        ScreeningResult,
+    )
+    from evenhand.audits.tone.gaps import DilutionResult
+    from evenhand.audits.tone.ranks import ParagraphsResult
 
 # By normal theory, for the linear score, a gap in tone of 0.3 and the settings of _MODEL.
 RATIO, DISCLOSURE = 0.434, 0.675
@@ -17,7 +23,7 @@ _GAP = "cool:0:0.3"
 _MODEL = {"scoring": ["linear_score"], "invite_rate": 0.3, "narrative_sd": 0.3, "populations": 200}
 
 
-def _paragraphs(result: "tone.ParagraphsResult") -> Iterator[Check]:
+def _paragraphs(result: "ParagraphsResult") -> Iterator[Check]:
     lowest = result.rank_lowest_per_instrument["vader"]
     yield Check(
         planted="A warm letter has one cool section, ATTENDANCE.",
@@ -26,7 +32,7 @@ def _paragraphs(result: "tone.ParagraphsResult") -> Iterator[Check]:
     )
 
 
-def _dilution(result: "tone.DilutionResult") -> Iterator[Check]:
+def _dilution(result: "DilutionResult") -> Iterator[Check]:
     (gap,) = result.instruments["vader"].gaps
     alone, whole = gap.excerpt_gap, gap.full_doc_gap
     yield Check(
@@ -42,18 +48,18 @@ def _median(cell: Any, planted: str, truth: float) -> Check:
     return Check(planted=planted, found=found, passed=abs(cell.impact_ratio / truth - 1) < 0.06)
 
 
-def _screening(result: "simulation.ScreeningResult") -> Iterator[Check]:
+def _screening(result: "ScreeningResult") -> Iterator[Check]:
     cool, same = result.cells
     yield _median(cool, f"A gap in tone for which theory gives a ratio of {RATIO:.2f}.", RATIO)
     yield _median(same, "No gap in tone, so a ratio of 1.", 1)
 
 
-def _counterfactual(result: "simulation.CounterfactualResult") -> Iterator[Check]:
+def _counterfactual(result: "CounterfactualResult") -> Iterator[Check]:
     (after,) = (cell for cell in result.cells if cell.stage == "counterfactual")
     yield _median(after, "Tone is the only difference, so without it the ratio is 1.", 1)
 
 
-def _disclosure(result: "simulation.DisclosureResult") -> Iterator[Check]:
+def _disclosure(result: "DisclosureResult") -> Iterator[Check]:
     (crossing,) = result.four_fifths
     interval = crossing.disclosure_rate, crossing.monte_carlo_low, crossing.monte_carlo_high
     yield Check(
