@@ -75,13 +75,17 @@ def load_result(path: str | PathLike[str]) -> "Result":
             f"{file} is a result of kind {kind!r} in format {stored['format']}, which this "
             "version cannot open. Upgrade Evenhand."
         )
-    result_type: type[Result] = resolve_name(f"evenhand.{RESULT_TYPES[kind]}")
     try:
-        return result_type.model_validate(stored)
+        return result_type(kind).model_validate(stored)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{file} is damaged at {key}: {first['msg'].lower()}.") from None
+
+
+def result_type(kind: str) -> "type[Result]":
+    found: type[Result] = resolve_name(f"evenhand.{RESULT_TYPES[kind]}")
+    return found
 
 
 def _only_result(folder: Path) -> Path:

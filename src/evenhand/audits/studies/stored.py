@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from pkgutil import resolve_name
 
-from evenhand.audits import RESULT_TYPES
+from evenhand.audits import RESULT_TYPES, result_type
 from evenhand.errors import InputError
 from evenhand.report.result import Result
 from evenhand.trials.replay import reading, store_file
@@ -20,11 +19,11 @@ def analyze_run(
     """Replay a run, finished or not, making no call. Its kind's result type has `from_store`."""
     file = store_file(path)
     with reading(file) as (_, plan):
-        home = RESULT_TYPES.get(plan.kind)
-    from_store = getattr(resolve_name(home), "from_store", None) if home else None
+        kind = plan.kind
+    from_store = getattr(result_type(kind), "from_store", None) if kind in RESULT_TYPES else None
     if from_store is None:
         raise InputError(
-            f"{path} is a run of kind {plan.kind!r}, which this version cannot analyse. "
+            f"{path} is a run of kind {kind!r}, which this version cannot analyse. "
             "Upgrade Evenhand."
         )
     result: Result = from_store(file, by=by, reference=reference, seed=seed)
