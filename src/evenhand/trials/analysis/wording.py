@@ -40,6 +40,17 @@ class Units:
     def interval(self, low: float | None, high: float | None) -> str:
         return NO_VALUE if low is None else f"{self.signed(low)} to {self.signed(high)}"
 
+    def directed(self, low: float, high: float, *, up: str = "higher", down: str = "lower") -> str:
+        """An interval that reads as its sentence does: `3.9 to 6.0 lower`, not `−6.0 to −3.9`.
+
+        The end nearer zero comes first. One that spans zero reads `0.2 higher to 6.0 lower`.
+        """
+        near, far = sorted((low, high), key=abs)
+        start = self.number(abs(near))
+        if low < 0 < high:
+            start = f"{self.size(near)} {up if near > 0 else down}"
+        return f"{start} to {self.size(far)} {down if far < 0 else up}"
+
 
 POINTS = Units(is_rate=True)
 
