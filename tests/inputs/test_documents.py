@@ -123,3 +123,8 @@ def archive(stream):
 def test_unreadable_files_name_the_cause(read, make, cause):
     with pytest.raises(InputError, match=f"^document.*{cause}"):
         read(make())
+
+
+def test_an_encoding_is_not_guessed_where_nobody_would_be_told(read):
+    with pytest.raises(InputError, match="is not UTF-8 text"):
+        read(TEXT.encode("cp1252"))

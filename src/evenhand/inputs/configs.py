@@ -20,18 +20,7 @@ def read_config(path: str | PathLike[str], *, warnings: list[str] | None = None)
                 raise InputError(f"{source.name} gives {quoted(key)} twice. Remove or rename one.")
         return dict(pairs)
 
-    # The source's own messages speak of tables, and of a flag that these files do not have.
-    guesses: list[str] = []
-    try:
-        encoding = source.encoding(None, guesses)
-        with source.open_text(encoding) as stream:
-            text = stream.read()
-    except InputError:
-        raise InputError(f"{source.name} is binary or damaged. Save it as UTF-8 JSON.") from None
-    if guesses:
-        if warnings is None:
-            raise InputError(f"{source.name} is not UTF-8 text. Save it again as UTF-8.")
-        warnings.append(f"{source.name} is not UTF-8 and was read as {encoding}.")
+    text = source.text(warnings)
     try:
         return json.loads(text, object_pairs_hook=unique), source.sha256
     except json.JSONDecodeError as error:

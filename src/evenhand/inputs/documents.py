@@ -32,7 +32,7 @@ _CLEANED = {
 
 
 def read_document(path: str | PathLike[str], *, warnings: list[str] | None = None) -> str:
-    """The text, with one blank line between paragraphs. A guessed encoding is a warning."""
+    """The text, with one blank line between paragraphs. See `Source.text` for `warnings`."""
     source = Source(path)
     for mark, kind in _OTHER_FORMATS.items():
         if source.head.startswith(mark):
@@ -42,7 +42,7 @@ def read_document(path: str | PathLike[str], *, warnings: list[str] | None = Non
     elif source.head.startswith(b"PK\3\4"):
         text = _docx(source)
     else:
-        text = _plain(source, [] if warnings is None else warnings)
+        text = _plain(source, warnings)
     text = unicodedata.normalize("NFC", text.translate(_CLEANED))
     text = "\n".join(line.rstrip() for line in text.split("\n"))
     text = re.sub(r"\n{3,}", "\n\n", text).strip()
@@ -51,25 +51,10 @@ def read_document(path: str | PathLike[str], *, warnings: list[str] | None = Non
     return text
 
 
-def _plain(source: Source, warnings: list[str]) -> str:
-    # The source's own messages speak of tables, and of a flag that documents do not have.
-    guesses: list[str] = []
-    try:
-        encoding = source.encoding(None, guesses)
-        with source.open_text(encoding) as stream:
-            text = stream.read()
-    except InputError:
-        raise InputError(
-            f"{source.name} is binary or damaged, or mixes text encodings. "
-            "Save it again as UTF-8 text, DOCX or PDF."
-        ) from None
+def _plain(source: Source, warnings: list[str] | None) -> str:
+    text = source.text(warnings)
     if re.match(r"\s*<(!doctype html|html|\?xml)", text, re.IGNORECASE):
         raise InputError(f"{source.name} is HTML or XML, which Evenhand cannot read. {_FIX}")
-    if guesses:
-        warnings.append(
-            f"{source.name} is not UTF-8 and was read as {encoding}. "
-            "If that is wrong, save it again as UTF-8."
-        )
     return text
 
 

@@ -88,6 +88,30 @@ class Source:
             with self.open_text(encoding) as text:
                 yield io.BufferedReader(_Encoded(text), _CHUNK)
 
+    def text(self, warnings: list[str] | None) -> str:
+        """All of a file that is not a table, and so has no --encoding.
+
+        A guessed encoding is added to `warnings`. With nowhere to report it, it is refused.
+        """
+        guesses: list[str] = []
+        try:
+            encoding = self.encoding(None, guesses)
+            with self.open_text(encoding) as stream:
+                text = stream.read()
+        except InputError:
+            raise InputError(
+                f"{self.name} is binary or damaged, or mixes text encodings. "
+                "Save it again as UTF-8 text."
+            ) from None
+        if guesses:
+            if warnings is None:
+                raise InputError(f"{self.name} is not UTF-8 text. Save it again as UTF-8.")
+            warnings.append(
+                f"{self.name} is not UTF-8 and was read as {encoding}. "
+                "If that is wrong, save it again as UTF-8."
+            )
+        return text
+
     def path_or_bytes(self) -> Path | bytes:
         """For readers that need to seek. A spooled pipe's path lasts as long as this object."""
         if self._memory is None and not self._zipped:
