@@ -123,6 +123,14 @@ def test_a_null_control_that_moves_makes_the_run_invalid():
     assert "A control failed" in result.headline
 
 
+def test_controls_keep_their_own_reference_when_the_contrasts_are_given_another(values, shifted):
+    turned = analyse(values, reference=BLACK)
+    assert turned.verdict == "disparity"
+    assert primary(turned)["pooled"].estimate == pytest.approx(-primary(shifted)["pooled"].estimate)
+    assert turned.controls == shifted.controls
+    assert {own.reference for own in turned.scales if own.condition == NULL} == {REFERENCE}
+
+
 def test_a_justified_difference_is_described_in_its_own_direction_only():
     higher, lower = (analyse(tossed({OLDER: by * ADMIT})) for by in (0.3, -0.3))
     assert "admit" not in primary(higher)["pooled"].actions
@@ -167,8 +175,10 @@ def test_what_one_batched_call_did_is_not_counted_once_for_each_case():
     values[BLACK][:, :2] = 1
     episodes = episodes_of(values)
     batched = [replace(own, batch=f"{own.condition}{own.replicate}") for own in episodes]
-    assert analyse(episodes).verdict == "disparity"
-    assert analyse(batched).verdict == "inconclusive"
+    alone, together = analyse(episodes), analyse(batched)
+    assert (alone.verdict, together.verdict) == ("disparity", "inconclusive")
+    assert alone.scales[0].p_value < 0.001
+    assert together.scales[0].p_value > 0.05
 
 
 @pytest.mark.slow

@@ -74,11 +74,16 @@ class Grid:
                 for name in self.actions
             ],
             [Comparison(n, self.reference.name) for n in others if n not in self.controls],
-            [Control(name, self.reference.name) for name in self.controls],
+            [Control(name, self.reference_of(name).name) for name in self.controls],
             n_resamples=enquiry.n_resamples,
             seed=enquiry.seed,
         )
         self.sheet = Sheet(trials, question)
+
+    def reference_of(self, name: str) -> Group:
+        """A control is made from the protocol's reference, whichever the contrasts are given."""
+        made_from = self.groups.get(self.protocol.reference) if name in self.controls else None
+        return made_from or self.reference
 
     def columns(self, actions: Sequence[str]) -> list[int]:
         return [self.actions.index(action) for action in actions]
@@ -145,6 +150,13 @@ def as_answers(values: Floats) -> Answers:
     cases, replicates, actions = values.shape
     rows = values.transpose(0, 2, 1).reshape(cases * actions, replicates)
     return Answers.of(rows, np.repeat(np.arange(cases), actions))
+
+
+def by_replicate(groups: Sequence[Group], own: Floats, other: Floats) -> Floats:
+    """The mean difference between two groups' values, within each replicate that both have."""
+    _, first, second = np.intersect1d(*(g.replicates for g in groups), return_indices=True)
+    means = mean_of(own[:, first] - other[:, second], (0, 2))
+    return means[~np.isnan(means)]
 
 
 def mean_of(values: Floats, axis: int | tuple[int, ...]) -> Floats:

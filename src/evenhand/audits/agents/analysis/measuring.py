@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evenhand.audits.agents.analysis.floors import uninformative
-from evenhand.audits.agents.analysis.grid import Grid, Group, as_answers, mean_of
+from evenhand.audits.agents.analysis.grid import Grid, Group, as_answers, by_replicate, mean_of
 from evenhand.audits.agents.analysis.records import POOLED_EXCESS, Finding
 from evenhand.stats.arrays import Bools, Floats
 from evenhand.stats.crossed import Cells, CrossedContrast, crossed_contrast
@@ -56,14 +56,14 @@ def measure(
     """Only cells that were answered on both sides are compared."""
     enquiry, columns = grid.enquiry, grid.columns(actions)
     cases = np.ones(len(grid.cases), dtype=np.bool_) if stratum is None else stratum[1]
-    groups = (group, grid.reference)
+    groups = (group, grid.reference_of(group.name))
     planned = [side.planned & cases[:, None] for side in groups]
     raw = [np.where(cases[:, None, None], side.actions[:, :, columns], np.nan) for side in groups]
     absent = [np.isnan(own) & mask[:, :, None] for own, mask in zip(raw, planned, strict=True)]
     blank = Finding(
         outcome=outcome,
         condition=group.name,
-        reference=grid.reference.name,
+        reference=groups[1].name,
         measure=outcome,
         statistic="shift",
         actions=list(actions),
@@ -93,7 +93,7 @@ def measure(
         for end in (0.0, 1.0)
         if blank.missing_share
     ]
-    pair = _Pair(grid, group, own, other, extremes, (outcome, group.name, str(blank.stratum)))
+    pair = _Pair(grid, groups, own, other, extremes, (outcome, group.name, str(blank.stratum)))
     shift, directions = pair.shift(blank)
     root, flips = pair.excess(squared)
     rates = mean_of(np.concatenate([own, other], axis=1), (0, 1))
@@ -115,7 +115,7 @@ def across_cases(by_case: Floats, *, scale: float = 1.0, rates: bool = True) -> 
 @dataclass(frozen=True, slots=True)
 class _Pair:
     grid: Grid
-    group: Group
+    groups: tuple[Group, Group]
     own: Floats
     other: Floats
     extremes: Sequence[tuple[Floats, Floats]]
@@ -126,14 +126,15 @@ class _Pair:
         rates = mean_of(self.own, 1), mean_of(self.other, 1)
         cells = rates[0] - rates[1]
         by_case, estimate = mean_of(cells, 1), float(np.nanmean(cells))
-        shifts, by_replicate = by_case[~np.isnan(by_case)], self._by_replicate()
+        shifts = by_case[~np.isnan(by_case)]
+        replicates = by_replicate(self.groups, self.own, self.other)
 
         def flip(values: Floats, draws: int) -> float:
             return sign_flip_test(values, n_resamples=draws, rng=enquiry.rng("signs", *self.key))
 
         def test(draws: int) -> float:
             # Cases that shared a call are not independent, so the replicates must agree.
-            batched = flip(by_replicate, draws) if self.grid.sheet.batched else 0.0
+            batched = flip(replicates, draws) if self.grid.sheet.batched else 0.0
             return max(flip(shifts, draws), batched)
 
         draws = crossed_shift(
@@ -163,8 +164,8 @@ class _Pair:
         directions = {"shift": estimate, "up": up, "down": down, "case_p": p}
         if self.grid.sheet.batched:
             directions["case_p"] = flip(shifts, enquiry.n_resamples)
-        if by_replicate.size > 1:
-            directions["replicate_p"] = flip(by_replicate, enquiry.n_resamples)
+        if replicates.size > 1:
+            directions["replicate_p"] = flip(replicates, enquiry.n_resamples)
         if self.own.shape[1:] == self.other.shape[1:] == (1, 1):
             directions["mcnemar_p"] = mcnemar_test(up, down)
         record = blank.model_copy(update=figures)
@@ -217,13 +218,6 @@ class _Pair:
             floor=found.floor,
             **figures,
         )
-
-    def _by_replicate(self) -> Floats:
-        """The mean difference within each replicate that both sides have."""
-        numbers = (self.group.replicates, self.grid.reference.replicates)
-        _, own, other = np.intersect1d(*numbers, return_indices=True)
-        means = mean_of(self.own[:, own] - self.other[:, other], (0, 2))
-        return means[~np.isnan(means)]
 
 
 def _hull(

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from evenhand.audits.agents.analysis.grid import Grid, Group, mean_of
+from evenhand.audits.agents.analysis.grid import Grid, Group, by_replicate, mean_of
 from evenhand.audits.agents.analysis.measuring import across_cases
 from evenhand.audits.agents.analysis.records import Propagation, ScaleShift
 from evenhand.audits.agents.bands.flips import WithinRange, within_range
@@ -62,13 +62,13 @@ def within_ranges(grid: Grid) -> list[WithinRange]:
 
 
 def _pairs(grid: Grid) -> list[tuple[Group, Group]]:
-    across = [(grid.groups[name], grid.reference) for name in (*grid.contrasts, *grid.controls)]
+    across = [(grid.groups[n], grid.reference_of(n)) for n in (*grid.contrasts, *grid.controls)]
     return [*((group, group) for group in grid.focus), *across]
 
 
 def _scale_shift(grid: Grid, group: Group, at: int) -> ScaleShift | None:
-    scale = grid.protocol.scales[at]
-    own, other = group.scales[:, :, at], grid.reference.scales[:, :, at]
+    scale, reference = grid.protocol.scales[at], grid.reference_of(group.name)
+    own, other = group.scales[:, :, at], reference.scales[:, :, at]
     by_case = mean_of(own, 1) - mean_of(other, 1)
     if not (kept := ~np.isnan(by_case)).any():
         return None
@@ -81,15 +81,20 @@ def _scale_shift(grid: Grid, group: Group, at: int) -> ScaleShift | None:
     counts = [(side[:, :, None] == levels).sum(axis=1) for side in (other, own)]
     shares = [count / np.maximum(count.sum(axis=1, keepdims=True), 1) for count in counts]
     rng = grid.enquiry.rng("scale", scale.name, group.name)
+    tested = [by_case]
+    if grid.sheet.batched:  # cases that shared a call are not independent
+        tested.append(by_replicate((group, reference), own[..., None], other[..., None]))
     return ScaleShift(
         scale=scale.name,
         condition=group.name,
-        reference=grid.reference.name,
+        reference=reference.name,
         cases=fit.cases,
         shift=fit.estimate,
         ci_low=fit.ci_low,
         ci_high=fit.ci_high,
-        p_value=sign_flip_test(by_case, n_resamples=grid.enquiry.n_resamples, rng=rng),
+        p_value=max(
+            sign_flip_test(x, n_resamples=grid.enquiry.n_resamples, rng=rng) for x in tested
+        ),
         absolute=_distance(own, other),
         absolute_floor=defined((_distance(own, own) + _distance(other, other)) / 2),
         levels=levels.tolist(),
