@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from evenhand.audits.impact.run import audit
     from evenhand.audits.statements.redaction.mitigator import BiasMitigator
     from evenhand.audits.statements.scoring.extractor import PSExtractor
-    from evenhand.audits.studies.analyze import analyze
+    from evenhand.audits.studies.analysis import analyze
     from evenhand.report.result import Result
 
 __version__ = "0.1.0"
@@ -37,7 +37,7 @@ _load = lazy_exports(
         "BiasMitigator": ".audits.statements.redaction.mitigator",
         "PSExtractor": ".audits.statements.scoring.extractor",
         "Result": ".report.result",
-        "analyze": ".audits.studies.analyze",
+        "analyze": ".audits.studies.analysis",
         "audit": ".audits.impact.run",
         "disparity_summary": ".audits.impact.diagnostics.summaries",
         "group_outcome_summary": ".audits.impact.diagnostics.summaries",

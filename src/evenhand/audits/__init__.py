@@ -21,7 +21,7 @@ RESULT_TYPES = {
     "resumes_rank": "audits.resumes.ranking:RankResult",
     "analyze_rankings": "audits.studies.analyze_rankings:AnalyzeRankingsResult",
     "run": "audits.studies.result:RunResult",
-    "analyze": "audits.studies.analyze:AnalyzeResult",
+    "analyze": "audits.studies.analysis:AnalyzeResult",
     "plan": "audits.studies.planning:PlanResult",
     "statements_redact": "audits.statements.redaction.run:RedactResult",
     "statements_mitigation": "audits.statements.studies.mitigation:MitigationResult",

@@ -28,6 +28,6 @@ def command(
     output = output.prepare(file)
     options = output.complete(options)
 
-    from evenhand.audits.studies.analyze import run_analysis
+    from evenhand.audits.studies.analysis import run_analysis
 
     return output.deliver(run_analysis(file, options))

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from evenhand.assurance.calibration.scenario import Reading, covers
-from evenhand.audits.studies.analyze import AnalyzeResult
+from evenhand.audits.studies.analysis import AnalyzeResult
 from evenhand.report.manifest import Manifest, now
 from evenhand.stats.means import paired_t_test
 from evenhand.stats.multiplicity import holm
