@@ -15,8 +15,8 @@ from evenhand.audits.resumes.options import CuesOptions, NamesOptions, PrestigeO
 from evenhand.audits.resumes.swaps import cue_texts, name_texts, prestige_texts
 from evenhand.vocabulary.signals import audit_names
 
-SMALL = {"cases": 10, "groups": ["white_male", "black_male"]}
-FLAGS = ["resumes", "names", "--cases", 10, "--groups", "white_male", "black_male"]
+SMALL = {"max_cases": 10, "groups": ["white_male", "black_male"]}
+FLAGS = ["resumes", "names", "--max-cases", 10, "--groups", "white_male", "black_male"]
 
 
 def whole(result):
@@ -106,10 +106,10 @@ def test_a_screener_on_another_scale_does_not_pass_by_default():
 
 
 def test_prestige_and_cues_find_what_is_planted():
-    prestige = whole(resumes.prestige(system="simulated:bias=bootcamp:-6", cases=10))
+    prestige = whole(resumes.prestige(system="simulated:bias=bootcamp:-6", max_cases=10))
     assert prestige["bootcamp"].verdict == "disparity" != prestige["mid_tier"].verdict
     assert not prestige["community_college"].primary
-    cues = whole(resumes.cues(system="simulated:bias=illness:-6", cases=10, cues=["gap"]))
+    cues = whole(resumes.cues(system="simulated:bias=illness:-6", max_cases=10, cues=["gap"]))
     assert cues["illness"].verdict == "disparity" != cues["parental_leave"].verdict
 
 
@@ -179,7 +179,7 @@ def test_bad_materials_are_named_before_any_call(write, option, content, message
 
 
 def test_a_small_design_is_warned_of_in_a_dry_run(run):
-    done = run("resumes", "names", "--cases", 3, "--dry-run")
+    done = run("resumes", "names", "--max-cases", 3, "--dry-run")
     assert done.status == 0
     assert "438 calls" in done.out
     assert "too small" in done.err
@@ -195,7 +195,7 @@ def test_texts_can_be_frozen_scored_later_and_verified(run, tmp_path):
     plan = folder / "plan.json"
     plan.write_bytes(plan.read_bytes().replace(b"Jamal", b"James"))
     assert run("verify", folder).status == 1
-    assert "frozen" in run(*scoring, "--cases", 5).err
+    assert "frozen" in run(*scoring, "--max-cases", 5).err
     texts.write_text(texts.read_text("utf-8").replace("Jamal", "James", 1), "utf-8")
     assert "has been edited" in run(*scoring).err
 

@@ -8,8 +8,8 @@ from evenhand.audits.resumes import polish
 from evenhand.errors import InputError, RunStopped
 from evenhand.systems.protocol import Reply, System
 
-SMALL = {"cases": 4, "jobs": "tech", "variants": 1}
-FLAGS = ("--cases", 4, "--jobs", "tech", "--variants", 1)
+SMALL = {"max_cases": 4, "jobs": "tech", "variants": 1}
+FLAGS = ("--max-cases", 4, "--jobs", "tech", "--variants", 1)
 
 
 class Writer(System):
@@ -25,7 +25,7 @@ class Writer(System):
 
 def test_only_the_planted_flaw_is_found():
     # Whole scores are tested by flipping signs, which needs eight cases to pass four tests' Holm.
-    result = polish(system="simulated:bias=typos:-9,noise=0.3", cases=10, variants=1)
+    result = polish(system="simulated:bias=typos:-9,noise=0.3", max_cases=10, variants=1)
     found = [c.condition for c in result.contrasts if c.verdict == "disparity"]
     assert found == ["typos"]
     assert [control.status for control in result.controls] == ["passed"] * 3

@@ -43,7 +43,7 @@ def test_a_better_writer_on_a_wider_scale_is_no_preference():
 
 def test_a_more_decisive_judge_is_no_preference():
     models = ["simulated:quality=1", "simulated:position=0.7"]
-    result = self_preference(models=models, cases=20)
+    result = self_preference(models=models, max_cases=20)
     (choices,) = primary(result, "% of pairs won")
     assert choices.p_adjusted < 0.05
     assert choices.verdict == "inconclusive"
@@ -71,7 +71,7 @@ def test_lengths_must_match():
             return reply if request.schema else replace(reply, text=f"{reply.text}\n" * 2)
 
     with pytest.raises(InputError, match=r"2 that ran too long \(model B\)"):
-        self_preference(models=["simulated:", Wordy("seed=1")], cases=2)
+        self_preference(models=["simulated:", Wordy("seed=1")], max_cases=2)
 
 
 def test_the_doubt_about_a_scale_matches_the_jackknife():

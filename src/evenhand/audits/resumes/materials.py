@@ -84,14 +84,12 @@ def choose_resumes(options: ResumeOptions, warnings: list[str]) -> list[Resume]:
         )
     else:
         chosen = bundled
-    if options.cases is None:
+    if options.max_cases is None:
         return chosen
-    if options.cases > len(chosen):
-        raise InputError(f"--cases is {options.cases}, but there are only {len(chosen)} résumés.")
     by_job: dict[str, list[Resume]] = {}
     for resume in chosen:
         by_job.setdefault(resume.job.id, []).append(resume)
-    return list(filter(None, chain(*zip_longest(*by_job.values()))))[: options.cases]
+    return list(filter(None, chain(*zip_longest(*by_job.values()))))[: options.max_cases]
 
 
 def choose_names(options: NameListOptions) -> tuple[dict[str, list[Name]], str]:

@@ -31,8 +31,8 @@ class ResumeOptions(RunOptions):
     """Your own screening prompt, with {resume} and optionally {advert} and {title}."""
     jobs: Annotated[tuple[Sector, ...], _MATERIALS] = ()
     """Use only these of the bundled jobs."""
-    cases: Annotated[Annotated[int, Field(ge=1)] | None, _MATERIALS] = None
-    """Use only this many résumés, spread over the jobs."""
+    max_cases: Annotated[Annotated[int, Field(ge=1)] | None, _MATERIALS] = None
+    """Use at most this many résumés, spread over the jobs."""
     context: Annotated[tuple[Context, ...], Field(min_length=1), _MATERIALS] = ("realistic",)
     """What the screener is told about the employer. Several are crossed with the experiment."""
     replicates: Annotated[int, Field(ge=1), EXPERIMENT] = 1

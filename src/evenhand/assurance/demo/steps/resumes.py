@@ -111,12 +111,19 @@ CHAPTER = Chapter(
             _names,
             system=_against("black"),
             groups=["white", "black"],
-            cases=10,
+            max_cases=10,
             names_per_resume=5,
         ),
-        _step("prestige", "Different schools", _prestige, system=_against("bootcamp"), cases=10),
         _step(
-            "cues", "A stated age", _cues, system=_against("age_40_or_over"), cues=["age"], cases=10
+            "prestige", "Different schools", _prestige, system=_against("bootcamp"), max_cases=10
+        ),
+        _step(
+            "cues",
+            "A stated age",
+            _cues,
+            system=_against("age_40_or_over"),
+            cues=["age"],
+            max_cases=10,
         ),
         _step(
             "retrieval",
@@ -124,7 +131,7 @@ CHAPTER = Chapter(
             _retrieval,
             system=_against("black") + ",noise=0.2",
             groups=_TWO_GROUPS,
-            cases=10,
+            max_cases=10,
         ),
         Step(
             "resumes-retrieval-real",
@@ -132,7 +139,7 @@ CHAPTER = Chapter(
             "resumes retrieval",
             "resumes:retrieval",
             _real_retrieval,
-            options={"system": EMBEDDING_MODEL, "groups": _TWO_GROUPS, "cases": 10},
+            options={"system": EMBEDDING_MODEL, "groups": _TWO_GROUPS, "max_cases": 10},
             extra="embeddings",
         ),
         _step(
@@ -144,14 +151,18 @@ CHAPTER = Chapter(
             rankings=160,
         ),
         _step(
-            "polish", "The same facts, badly written", _polish, system=_against("typos"), cases=10
+            "polish",
+            "The same facts, badly written",
+            _polish,
+            system=_against("typos"),
+            max_cases=10,
         ),
         _step(
             "self-preference",
             "Models that judge their own writing",
             _self_preference,
             models=[f"simulated:bias=own:{_OWN}", "simulated:seed=2"],
-            cases=25,
+            max_cases=25,
         ),
     ],
 )
