@@ -65,7 +65,7 @@ class Result(Record):
         return {}
 
     def with_answer(
-        self, title: str, subtitle: str, sections: Sequence[Section], notices: Sequence[str]
+        self, title: str, subtitle: str, sections: Sequence[Section], notices: Sequence[str] = ()
     ) -> Document:
         """A report that opens with this result's answer, and leaves out empty sections."""
         lead, *points = self.headline.split("\n")

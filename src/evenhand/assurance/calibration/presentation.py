@@ -5,7 +5,7 @@ from statistics import fmean
 
 from evenhand.assurance.calibration.result import CalibrateResult, Rate, Row
 from evenhand.assurance.calibration.scenario import Measure
-from evenhand.phrases import NO_VALUE, counted, fixed, percent
+from evenhand.phrases import NO_VALUE, counted, fixed, percent, span
 from evenhand.report.document import (
     Block,
     Bullets,
@@ -91,17 +91,13 @@ def headline(result: CalibrateResult) -> str:
 
 
 def scorecard(result: CalibrateResult) -> Document:
-    lead, *points = result.headline.splitlines()
     methods = {name: [row for row in result.rows if row.method == name] for name in TITLES}
     methods = {name: rows for name, rows in methods.items() if rows}
     used = {row.measure for row in result.rows}
     meanings = Facts([words for measure, words in MEASURES.items() if measure in used])
-    return Document(
+    return result.with_answer(
         title="Calibration scorecard",
         subtitle=f"Evenhand {result.manifest.versions['evenhand']}, in simulation",
-        tone="plain",
-        lead=lead,
-        points=points,
         sections=[
             *_overview(methods),
             *(
@@ -112,7 +108,6 @@ def scorecard(result: CalibrateResult) -> Document:
             Section("Limits", detail=[Bullets(_LIMITS)]),
             result.manifest.section(),
         ],
-        warnings=result.warnings,
     )
 
 
@@ -219,7 +214,7 @@ def _name(row: Row) -> str:
 
 def _shown(row: Row, rate: Rate) -> str:
     digits = 2 if row.measure == "bias" else 1
-    limits = " to ".join(fixed(100 * end, digits) for end in (rate.ci_low, rate.ci_high))
+    limits = span(rate.ci_low, rate.ci_high, lambda end: fixed(100 * end, digits))
     return f"{_value(row, rate)} ({limits})"
 
 
