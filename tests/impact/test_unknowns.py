@@ -62,9 +62,24 @@ def assignments(cases, pair, event):
 def test_the_headline_says_whether_the_unknown_could_overturn_it():
     few = audit_counts(a=(500, 1000), b=(250, 1000), unknown=(5, 10))
     many = audit_counts(a=(500, 1000), b=(250, 1000), unknown=(400, 800))
-    assert "could not take the observed ratios" in few.headline
+    assert "a ratio below four-fifths would remain" in few.headline
     assert f"{rows_of(many)['b'].bounds.tipping_point} of them" in many.headline
     assert few.verdict == many.verdict == "disparity"
+
+
+def test_closing_the_gap_to_a_small_reference_overturns_nothing():
+    result = audit_counts(a=(60, 100), b=(300, 1000), c=(1500, 3000), unknown=(0, 100))
+    gap = rows_of(result)["b"].gap
+    # 60/160 is 37.5%, of which 30% is four-fifths. But 1,500/3,100 is still 48%.
+    assert (gap.against, gap.bounds.tipping_point) == (["a"], 60)
+    assert result.tables[0].tipping_point is None
+    assert "overturn" not in result.headline
+
+
+def test_a_disparity_tips_no_sooner_than_its_hardest_pair():
+    result = audit_counts(a=(60, 100), b=(300, 1000), c=(500, 1000), unknown=(0, 600))
+    assert result.tables[0].tipping_point == 334  # 500/1334 is the first rate under 30% / 0.8
+    assert "at least 334 of them" in result.headline
 
 
 def test_the_unknown_could_also_belong_to_the_reference():

@@ -113,6 +113,7 @@ class ImpactTable(Record):
     """`unknown` counts people with a decision whose group is not known on these attributes.
 
     `tipping_point` of them could put a large group below four-fifths of another, where none is.
+    Under `disparity`, it would take at least that many to lift every group that has one.
     """
 
     attributes: list[str]

@@ -1,10 +1,11 @@
 """How far people of unknown group could move each ratio."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from evenhand.audits.impact.attributes import UNKNOWN
+from evenhand.audits.impact.comparison import MARGIN, basis_of, judged_ratio
 from evenhand.audits.impact.counts import Cells, Shape, TableCounts
 from evenhand.audits.impact.result import Basis, Bounds, ImpactTable, Row
 from evenhand.stats.bounds import Count, OpenRate, ratio_bounds, tipping_point
@@ -67,7 +68,35 @@ def _bounded(table: ImpactTable, cells: Cells, shape: Shape, counts: TableCounts
         large = [row.group for row in table.rows if not row.small]
         points = [_to_fail([open_rate(group, basis) for group in large]) for basis in bases]
         update["tipping_point"] = min(filter(None, points), default=None)
+    elif table.verdict == "disparity":
+        update["tipping_point"] = _to_clear(table, counts, bounds)
     return table.model_copy(update=update)
+
+
+def _to_clear(
+    table: ImpactTable,
+    counts: TableCounts,
+    bounds: Callable[[Sequence[str], Sequence[str], Basis], Bounds | None],
+) -> int | None:
+    """A floor on how many could lift every group with a disparity; `None` if no number could.
+
+    Closing the gap to the group that was named is not enough while the gap to another large group
+    stays open. Each pair is taken alone, and the hardest pairs are those with the largest groups.
+    """
+    rows, needed = table.rows, 0
+    large = sorted((at for at, row in enumerate(rows) if not row.small), key=lambda at: -rows[at].n)
+    for group, row in enumerate(rows):
+        if row.gap is None or row.verdict != "disparity":
+            continue
+        ratios = ((other, judged_ratio(counts, group, other)) for other in large)
+        ahead = [other for other, ratio in ratios if ratio is not None and ratio < MARGIN]
+        pairs = [(rows[other].group, basis_of(counts, group, other)) for other in ahead]
+        for other, basis in [(row.gap.against, row.gap.basis), *pairs[:_LIKELIEST]]:
+            found = bounds(row.group, other, basis)
+            if found is None or found.tipping_point is None:
+                return None
+            needed = max(needed, found.tipping_point)
+    return needed or None
 
 
 def _to_fail(rates: Sequence[OpenRate]) -> int | None:

@@ -298,15 +298,18 @@ def _overturn(result: AuditResult, findings: Sequence[Finding]) -> str:
     if result.verdict not in {"disparity", "within_margin"}:
         return ""
     if result.strata:
-        return " The bounds in the report are for the pooled ratios, not for this verdict."
-    firm = " Whatever their groups, they could not take the observed ratios across four-fifths."
-    doubt = " They could overturn this result: in the worst case, {:,} of them would take"
+        return " The report's worst cases for them are for the pooled ratios, not for this verdict."
+    points = [f.table.tipping_point for f in findings if f.table.verdict == result.verdict]
     if result.verdict == "within_margin":
-        needed = min(filter(None, (f.table.tipping_point for f in findings)), default=None)
-        return f"{doubt.format(needed)} a group below four-fifths." if needed else firm
-    gaps = [(f.row.gap.bounds, f) for f in findings if f.row.gap and f.row.verdict == "disparity"]
-    tipping = [(bounds.tipping_point, f) for bounds, f in gaps if bounds and bounds.tipping_point]
-    if len(tipping) < len(gaps):
-        return firm.replace("the observed ratios", "every ratio at issue") if tipping else firm
-    needed, last = max(tipping, key=lambda one: one[0])
-    return f"{doubt.format(needed)} the ratio for {last.name}{last.place} across four-fifths."
+        if needed := min(filter(None, points), default=None):
+            return (
+                f" They could overturn this result: in the worst case, {needed:,} of them would "
+                "take a group below four-fifths."
+            )
+        return " Whatever their groups, they could not take the observed ratios below four-fifths."
+    if all(points):
+        return (
+            " In the worst case they might overturn this result, but it would take at least "
+            f"{max(filter(None, points)):,} of them to bring the ratios up to four-fifths."
+        )
+    return " Whatever their groups, a ratio below four-fifths would remain."
