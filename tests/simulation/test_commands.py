@@ -99,7 +99,7 @@ def test_any_corner_gives_a_whole_result(simulate, tones, rate, deviation, popul
 def test_no_gap_in_tone_needs_no_disclosure():
     result = disclosure(anchoring="same:0.5:0.5", rates=0, populations=20)
     assert result.four_fifths[0].disclosure_rate == 0
-    assert result.headline.startswith("Four-fifths is met with no disclosure.")
+    assert result.headline.startswith("An impact ratio of four-fifths is met with no disclosure.")
     assert {c.impact_ratio for c in disclosure([A], invite_rate=1, **SMALL).cells} == {1}
 
 
@@ -147,7 +147,7 @@ def test_a_dilution_result_serves_as_anchorings_with_its_doubts(run, tmp_path):
     assert (in_memory.cells, in_memory.warnings) == (from_folder.cells, from_folder.warnings)
     inherited = [one for one in in_memory.warnings if one.startswith("From the dilution test")]
     assert "is a simulated system" in inherited[0]
-    assert "vader saturates" in inherited[1]
+    assert "VADER saturates" in inherited[1]
     in_memory.save(tmp_path / "simulated.json")
     assert run("verify", tmp_path / "simulated.json").status == 0
 

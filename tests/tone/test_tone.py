@@ -36,7 +36,7 @@ def test_the_leave_paragraph_is_found(run, tmp_path):
         "tone", "paragraphs", "--document", LETTER, "--instruments", "vader", "--out", tmp_path
     )
     assert done.status == 0
-    assert "vader saturates" in done.err
+    assert "VADER saturates" in done.err
     result = json.loads((tmp_path / "result.json").read_text())
     assert result["rank_lowest_per_instrument"] == {"vader": "ACADEMIC HISTORY"}
     assert result["rank_lowest_unanimous"] is False  # one instrument is no consensus
@@ -62,6 +62,32 @@ def test_unanimity_ties_and_missing_scores():
     lost = judged(lambda text: 7 if "proud" in text else -len(text) / 1000)
     assert lost.to_dict()["sections"][-1]["llm"] is lost.rank_lowest_per_instrument["llm"] is None
     assert any("no score in 5 of 30" in warning for warning in lost.warnings)
+    assert any("must return a number from −1 to 1" in warning for warning in lost.warnings)
+
+
+def test_a_dry_run_shows_the_judges_prompt_and_no_advice_on_sample_size(run):
+    judged = run(
+        *("tone", "paragraphs", LETTER, "--instruments", "vader", "llm"),
+        *("--system", "simulated:", "--dry-run"),
+    )
+    assert "Rate the wording only" in judged.out
+    alone = run("tone", "paragraphs", LETTER, "--instruments", "vader", "--dry-run")
+    assert "Warning" not in judged.err + alone.err
+
+
+def test_two_simulated_judges_share_one_notice():
+    config = SMALL | {"instruments": ["llm_judge_openai", "llm_judge_anthropic"]}
+    [notice] = dilution(config, system="simulated:", replicates=2).notices
+    assert "is a simulated system" in notice
+
+
+def test_a_reversed_gap_is_not_called_a_share_kept():
+    def contrary(texts):
+        return [(0.4 if "good" in text else 0) * (-0.5 if "Notes" in text else 1) for text in texts]
+
+    lead, point = dilution(SMALL | {"instruments": ["llm"]}, system=contrary).headline.splitlines()
+    assert lead.startswith("The whole document keeps none of the gap")
+    assert point.endswith("alone, and −0.20 in the whole document, which reverses it.")
 
 
 def test_a_word_document(tmp_path):
@@ -84,7 +110,11 @@ def test_gaps_are_high_less_low():
     assert gap.full_doc_gap == whole[1] - whole[0]
     assert gap.dilution_ratio == gap.full_doc_gap / gap.excerpt_gap
     assert result.to_dict()["anchorings"] == [
-        {"label": "vader (low vs high)", "low_sentiment": vader(low), "high_sentiment": vader(high)}
+        {
+            "label": "low against high, by VADER",
+            "low_sentiment": vader(low),
+            "high_sentiment": vader(high),
+        }
     ]
 
 
@@ -113,7 +143,7 @@ def test_the_example_saturates_vader_and_verifies_from_anywhere(run, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "tone")
     out = tmp_path / "result.json"
     done = run("tone", "dilution", "--config", tmp_path / "tone" / "leave.json", "--out", out)
-    assert "vader saturates on the whole document" in done.err
+    assert "VADER saturates on the whole document" in done.err
     assert "end of the scale" in load_result(out).headline.splitlines()[0]
     moved = (tmp_path / "tone" / "skeleton.txt").rename(tmp_path / "moved.txt")
     assert run("verify", out, "--input", moved).status == 0

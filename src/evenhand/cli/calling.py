@@ -11,6 +11,7 @@ from evenhand.phrases import counted, printable
 from evenhand.trials.options import RunOptions
 
 if TYPE_CHECKING:
+    from evenhand.report.result import Result
     from evenhand.systems.protocol import System
     from evenhand.trials.design import Design
     from evenhand.trials.preview import Preview
@@ -39,7 +40,7 @@ def conduct(
     return keep_and_deliver(result_type.from_run(run), folder, output)
 
 
-def keep_and_deliver(result: "StoredResult", folder: Path, output: Output) -> int:
+def keep_and_deliver(result: "Result", folder: Path, output: Output) -> int:
     """The run's folder always gets the result, wherever else --out sends it."""
     if output.out is None or Path(output.out).expanduser() != folder:
         say(f"Wrote {result.save(f'{folder}/')}")

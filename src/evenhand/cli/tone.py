@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Parameter
 
 from evenhand.audits.tone.options import DilutionOptions, ParagraphsOptions
-from evenhand.cli.calling import announce, print_preview, run_folder, say
+from evenhand.cli.calling import announce, keep_and_deliver, print_preview, run_folder, say
 from evenhand.cli.output import DEFAULT_OUTPUT, Output
 
 if TYPE_CHECKING:
@@ -78,9 +78,7 @@ def _conduct(prepared: "Prepared[Any]", output: Output, rationales: bool) -> int
         folder = run_folder(output, name, bench.systems, bench.addresses)
         announce(preview(prepared.design), folder)
     result = prepared.run(folder, progress=True)
-    if folder is not None and (output.out is None or Path(output.out).expanduser() != folder):
-        say(f"Wrote {result.save(f'{folder}/')}")
     for one in result.rationales() if rationales else ():
         where = " in the document" * one.inserted
         say(f"{one.instrument} on {one.label}{where}, repeat {one.replicate}: {one.text}")
-    return output.deliver(result)
+    return output.deliver(result) if folder is None else keep_and_deliver(result, folder, output)

@@ -22,14 +22,15 @@ from evenhand.audits.simulation.wording import (
     reached_at,
     rule_title,
 )
-from evenhand.phrases import NO_VALUE, amount, counted, fixed, percent
+from evenhand.phrases import NO_VALUE, amount, counted, fixed, percent, span
 from evenhand.report.document import Block, Bullets, Column, Document, Facts, Section, Table
 
 Kind = TypeVar("Kind", bound=Cell)
 
 _NOTICE = "Simulated applicants. This shows what a model implies, not what any real screener did."
 _NOTE = (
-    "The impact ratio is the disadvantaged group's selection rate over the favoured group's. "
+    "An anchoring is a pair of mean tones, one for each group. The impact ratio is the "
+    "disadvantaged group's selection rate over the favoured group's. "
     "Ratios and rates are medians across populations. The simulation spread holds the middle 95% "
     "of populations; it is not a confidence interval."
 )
@@ -62,7 +63,7 @@ def counterfactual_document(result: CounterfactualResult) -> Document:
     drawn = [figures.paired_bars(result)]
     sections = _findings(result.cells, drawn, "Stage", lambda cell: cell.stage.capitalize())
     method = [
-        "In the counterfactual, the sentiment of the held-out disadvantaged group is drawn again "
+        "In the counterfactual, the sentiment of the disadvantaged who are ranked is drawn again "
         "from the favoured group's distribution. The model, the labels and every other feature "
         "are kept, and the pool is ranked again."
     ]
@@ -149,7 +150,7 @@ def _findings(
             between(cell.spread_low, cell.spread_high),
             percent(cell.disadvantaged_rate.median),
             percent(cell.favoured_rate.median),
-            percent(cell.populations_below_four_fifths / cell.populations, 0),
+            percent(cell.populations_below_four_fifths / cell.populations),
             *[amount(cell.undefined)] * any_undefined,
         ],
         _NOTE,
@@ -159,7 +160,9 @@ def _findings(
         lambda cell: [
             *map(_points, (cell.parity_difference, cell.tpr_difference, cell.fpr_difference))
         ],
-        "Disadvantaged minus favoured, in percentage points: medians, with simulation spreads.",
+        "Disadvantaged minus favoured, in percentage points: medians, with simulation spreads. The "
+        "true positive rate is the share invited of those whom the model labels a success, and "
+        "the false positive rate that of the rest.",
     )
     others = tables(
         [
@@ -187,34 +190,28 @@ def _findings(
 def _points(spread: Spread) -> str:
     if spread.median is None or spread.spread_low is None or spread.spread_high is None:
         return "undefined"
-    median, low, high = (
-        fixed(100 * value, 1) for value in (spread.median, spread.spread_low, spread.spread_high)
-    )
+
+    def show(share: float) -> str:
+        return fixed(100 * share, 1)
+
     missing = f"; {spread.undefined:,} undefined" * (spread.undefined > 0)
-    return f"{median} ({low} to {high}{missing})"
+    return f"{show(spread.median)} ({span(spread.spread_low, spread.spread_high, show)}{missing})"
 
 
 def _document(
     result: SimulationResult, title: str, findings: Sequence[Section], method: Sequence[str]
 ) -> Document:
-    lead, *points = result.headline.split("\n")
     settings = result.manifest.settings
-    return Document(
-        title=title,
-        subtitle=f"{counted(settings['populations'], 'population')} of {settings['n']:,} "
-        f"applicants; {result.invited:,} of the {result.held_out:,} held out are invited",
-        tone="plain",
-        lead=lead,
-        points=points,
-        sections=[
-            *findings,
-            _method(result, method),
-            Section("Limits", detail=[Bullets(_LIMITS)]),
-            result.manifest.section(),
-        ],
-        warnings=result.warnings,
-        notices=[_NOTICE],
+    subtitle = (
+        f"{counted(settings['populations'], 'population')} of {settings['n']:,} applicants. In "
+        f"each, {result.held_out:,} are ranked and {result.invited:,} invited"
     )
+    closing = [
+        _method(result, method),
+        Section("Limits", detail=[Bullets(_LIMITS)]),
+        result.manifest.section(),
+    ]
+    return result.with_answer(title, subtitle, [*findings, *closing], [_NOTICE])
 
 
 def _method(result: SimulationResult, own: Sequence[str]) -> Section:
@@ -223,7 +220,8 @@ def _method(result: SimulationResult, own: Sequence[str]) -> Section:
         "A fair coin puts each applicant in the disadvantaged or the favoured group. The groups "
         "differ only in their mean sentiment, and no rule is told anyone's group.",
         "A feature contributes its weight times its distance from its centre. The sum is the "
-        "log-odds with which a positive label is drawn.",
+        "log-odds with which the applicant is labelled a success, which fitted rules learn to "
+        "predict.",
         "Rules are fitted on 70% of a population, stratified by group and label. Only the other "
         f"30% are ranked, and the top {exact_percent(settings['invite_rate'])} of them invited.",
         *own,
@@ -247,7 +245,12 @@ def _method(result: SimulationResult, own: Sequence[str]) -> Section:
             Column("Weight"),
         ],
         [
-            [one.name, _law(one, settings["narrative_sd"]), f"{one.centre:g}", fixed(one.weight)]
+            [
+                _feature_title(one),
+                _law(one, settings["narrative_sd"]),
+                f"{one.centre:g}",
+                fixed(one.weight),
+            ]
             for one in FEATURES
         ],
     )
@@ -255,7 +258,14 @@ def _method(result: SimulationResult, own: Sequence[str]) -> Section:
     return Section("Method", detail=[Bullets(steps), anchorings, features, rules])
 
 
+def _feature_title(feature: Feature) -> str:
+    words = feature.name.split("_")
+    return " ".join([words[0].capitalize(), *(w.upper() if len(w) == 1 else w for w in words[1:])])
+
+
 def _law(feature: Feature, narrative_sd: float) -> str:
     if feature is SENTIMENT:
-        return f"Normal about the group's mean, SD {narrative_sd:g}, clipped to −1 and 1"
-    return "Poisson" if feature.deviation is None else f"Normal, SD {feature.deviation:g}"
+        return f"Normal about the group's mean, standard deviation {narrative_sd:g}, within ±1"
+    if feature.deviation is None:
+        return "Poisson"
+    return f"Normal, standard deviation {feature.deviation:g}"

@@ -11,7 +11,7 @@ from evenhand.audits.simulation.result import (
     ScreeningResult,
 )
 from evenhand.audits.simulation.wording import ratio, ratio_and_spread, rule_name, rule_title
-from evenhand.phrases import quoted
+from evenhand.phrases import percent, quoted
 from evenhand.report.document import (
     Cluster,
     ComparisonFigure,
@@ -30,8 +30,8 @@ _SPREAD = "the middle 95% of the simulated populations"
 def forest(result: ScreeningResult) -> IntervalFigure:
     return IntervalFigure(
         name="screening",
-        caption=f"The median impact ratio of each anchoring. A line spans {_SPREAD}. Ratios below "
-        "0.80 and above 1.25 are shaded, and 1 is parity.",
+        caption=f"The median impact ratio for each pair of tones. A line spans {_SPREAD}. Ratios "
+        "below 0.80 and above 1.25 are shaded, and 1 is parity.",
         axis=_AXIS,
         panels=[
             (
@@ -84,7 +84,7 @@ def curves(result: DisclosureResult) -> Iterator[LineFigure]:
             y_axis="Impact ratio",
             series=[_curve([c for c in cells if c.model == rule]) for rule in _rules(cells)],
             x_rules=[
-                (100 * one.disclosure_rate, f"{one.disclosure_rate:.1%}" + suffix)
+                (100 * one.disclosure_rate, percent(one.disclosure_rate) + suffix)
                 for one in reached
                 for suffix in [f": {rule_name(one.model)}" if len(reached) > 1 else ""]
                 if one.disclosure_rate

@@ -17,7 +17,10 @@ from evenhand.phrases import counted, listing, percent, quoted
 _MOST_POINTS = 6
 _ENOUGH_POPULATIONS = 40
 _FEW_INVITED = 30
-_DISCLOSING = "The model assumes that whoever discloses is written of in the favoured group's tone."
+_DISCLOSING = (
+    "To disclose is to explain one's circumstances, such as a leave of absence. The model assumes "
+    "that whoever does is then written of in the favoured group's tone."
+)
 _NO_RATIO = "The median impact ratio is undefined: too few of the favoured group are invited."
 
 
@@ -36,8 +39,8 @@ def screening(cells: Sequence[StageCell]) -> str:
         f"{percent(lowest.disadvantaged_rate.median)} of the disadvantaged group are invited, "
         f"against {percent(lowest.favoured_rate.median)} of the favoured group.",
         f"That ratio is below four-fifths in {lowest.populations_below_four_fifths:,} of "
-        f"{counted(lowest.populations, 'population')}, with a simulation spread of "
-        f"{between(lowest.spread_low, lowest.spread_high)}.",
+        f"{counted(lowest.populations, 'simulated population')}. The middle 95% of them run from "
+        f"{between(lowest.spread_low, lowest.spread_high, 2)}.",
     ]
     return "\n".join(lines)
 
@@ -53,7 +56,7 @@ def counterfactual(cells: Sequence[StageCell]) -> str:
     if below := sum(cell.populations_below_four_fifths for cell in after):
         share = below / sum(cell.populations for cell in after)
         lines.append(
-            f"Even with no gap in tone, chance alone leaves {percent(share, 0)} of the simulated "
+            f"Even with no gap in tone, chance alone leaves {percent(share)} of the simulated "
             "populations below four-fifths."
         )
     return "\n".join(lines)
@@ -62,23 +65,25 @@ def counterfactual(cells: Sequence[StageCell]) -> str:
 def disclosure(cells: Sequence[DisclosureCell], reached: Sequence[FourFifths]) -> str:
     if len(reached) == 1:
         found = reached[0]
-        lines = [f"Four-fifths {_reached(found)}."]
+        lines = [f"An impact ratio of four-fifths {_reached(found)}."]
         if found.disclosure_rate and found.populations > 1:
             spread = rates_between(found.spread_low, found.spread_high)
             never = f", and {found.never:,} of {found.populations:,} never do" * (found.never > 0)
-            lines.append(f"That is the median. Most populations reach it at {spread}{never}.")
+            lines.append(
+                f"That is the median. The middle 95% of populations reach it at {spread}{never}."
+            )
         ends = (
-            f"{ratio(cell.impact_ratio)} at {exact_percent(cell.disclosure_rate)} disclosure"
+            f"{ratio(cell.impact_ratio, 2)} at {exact_percent(cell.disclosure_rate)} disclosure"
             for cell in (cells[0], cells[-1])
         )
         return "\n".join(
             [*lines, f"The median impact ratio is {listing(dict.fromkeys(ends))}.", _DISCLOSING]
         )
     rates = sorted(one.disclosure_rate for one in reached if one.disclosure_rate is not None)
-    lead = f"Four-fifths is reached in {len(rates)} of {len(reached)} scenarios"
+    lead = f"An impact ratio of four-fifths is reached in {len(rates)} of {len(reached)} scenarios"
     if rates:
-        span = " to ".join(dict.fromkeys(percent(rate, 0) for rate in (rates[0], rates[-1])))
-        lead += f", when {span} of the disadvantaged group disclose"
+        shares = listing(dict.fromkeys(map(percent, (rates[0], rates[-1]))), last="to")
+        lead += f", when {shares} of the disadvantaged group disclose"
     points = [f"For {_scenario(one)}, it {_reached(one)}." for one in reached]
     return "\n".join([f"{lead}.", *(points if len(points) <= _MOST_POINTS else []), _DISCLOSING])
 
@@ -110,13 +115,13 @@ def _medians(cells: Sequence[Cell], subject: str = "the median impact ratio") ->
     ratios = sorted(cell.impact_ratio for cell in cells if cell.impact_ratio is not None)
     if not ratios:
         return f"{subject} is undefined"
-    low, high = ratio(ratios[0]), ratio(ratios[-1])
+    low, high = ratio(ratios[0], 2), ratio(ratios[-1], 2)
     text = f"{subject} is {low}" if low == high else f"{subject} runs from {low} to {high}"
     return text + " where it is defined" * (len(ratios) < len(cells))
 
 
 def _scenario(one: Cell | FourFifths) -> str:
-    return f"{quoted(one.anchoring)} under {rule_name(one.model)}"
+    return f"{quoted(one.anchoring)}, ranked by {rule_name(one.model)}"
 
 
 def _reached(found: FourFifths) -> str:

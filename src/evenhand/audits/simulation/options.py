@@ -22,12 +22,7 @@ Rule = Literal[
 
 _TONE = Parameter(group=Group("Anchorings: the mean sentiment of each group", sort_key=-2))
 _MODEL = Parameter(group=Group("Simulation", sort_key=-1))
-_ALIASES = {
-    "bootstrap_reps": "populations",
-    "models": "scoring",
-    "low_sentiment": "low",
-    "high_sentiment": "high",
-}
+_ALIASES = {"bootstrap_reps": "populations", "models": "scoring"}
 
 _Deviation = Annotated[float, Field(ge=0, le=2), _MODEL]
 _Populations = Annotated[int, Field(ge=1, le=100_000), _MODEL, Parameter(alias="--bootstrap-reps")]
@@ -44,9 +39,9 @@ class SimulationOptions(Options):
     """Anchorings given outright, such as leave:0.18:0.78."""
     label: Annotated[str | None, _TONE, Parameter(metavar="NAME")] = None
     """A name for --low and --high."""
-    low: Annotated[float | None, _TONE, Parameter(alias="--low-sentiment")] = None
+    low: Annotated[float | None, _TONE] = None
     """The disadvantaged group's mean sentiment, from -1 to 1."""
-    high: Annotated[float | None, _TONE, Parameter(alias="--high-sentiment")] = None
+    high: Annotated[float | None, _TONE] = None
     """The favoured group's mean sentiment, from -1 to 1."""
     scoring: Annotated[
         tuple[Rule, ...],

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 
+from evenhand.audits.simulation.wording import rule_name
 from evenhand.phrases import listing
 from evenhand.trials.progress import Progress
 
@@ -19,7 +20,7 @@ class SimulationProgress(Progress):
         self.done += 1
         if self.done == 1 and self._slow_rules and self.total > 1:
             self.say(
-                f"Fitting {listing(self._slow_rules)} is slow: {self._describe()}. "
+                f"Fitting {listing(map(rule_name, self._slow_rules))} is slow: {self._describe()}. "
                 "Fewer --populations take less time."
             )
         self.tick()

@@ -1,12 +1,13 @@
 """Names and number formats that the sentences, tables and figures share."""
 
+from collections.abc import Callable
 from decimal import Decimal
 
 from evenhand.audits.simulation.experiments import THRESHOLD
 from evenhand.audits.simulation.result import Cell, FourFifths
-from evenhand.phrases import beside, percent
+from evenhand.phrases import NO_VALUE, beside, percent, span
 
-_RULE_NAMES = {"svm_rbf": "SVM with RBF kernel"}
+_RULE_NAMES = {"svm_rbf": "support vector machine"}
 
 
 def rule_name(rule: str) -> str:
@@ -23,9 +24,7 @@ def ratio(value: float | None, digits: int = 3) -> str:
 
 
 def between(low: float | None, high: float | None, digits: int = 3) -> str:
-    if low is None:
-        return "undefined"
-    return f"{ratio(low, digits)} {'or more' if high is None else 'to ' + ratio(high, digits)}"
+    return "undefined" if low is None else _range(low, high, lambda end: ratio(end, digits))
 
 
 def ratio_and_spread(cell: Cell) -> str:
@@ -40,12 +39,14 @@ def exact_percent(share: float) -> str:
 
 
 def rates_between(low: float | None, high: float | None) -> str:
-    if low is None:
-        return "–"
-    return f"{percent(low)} {'or more' if high is None else 'to ' + percent(high)}"
+    return NO_VALUE if low is None else _range(low, high, percent)
 
 
 def reached_at(found: FourFifths) -> str:
     if found.undefined == found.populations:
         return "undefined"
     return "not reached" if found.disclosure_rate is None else percent(found.disclosure_rate)
+
+
+def _range(low: float, high: float | None, show: Callable[[float], str]) -> str:
+    return f"{show(low)} or more" if high is None else span(low, high, show)

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
@@ -96,6 +96,10 @@ class ToneDesign(Design[Reading]):
     def question(self) -> Question:
         return Question([Measure(COMPOUND, "score", (-1, 1))], seed=self.seed)
 
+    def size_warnings(self) -> Sequence[str]:
+        """Nothing is tested, so the usual advice on cases and cues does not apply."""
+        return ()
+
     def jobs(self) -> Iterator[Reading]:
         """Local instruments go first, so that one that cannot load costs no judge's calls."""
         passages = list(enumerate(self.contents.passages))
@@ -109,7 +113,7 @@ class ToneDesign(Design[Reading]):
     def script(self, job: Reading) -> Script:
         scored: Scored = []
         for at, window in enumerate(self._windows(job)):
-            scored += yield from self._score(job, window, f"score:{at}")
+            scored += yield from self._score(job, window, f"judge:{at}")
         lost = next((one for _, one in scored if one.status != "ok"), None)
         values: dict[str, float | str | None] = {"windows": len(scored)}
         if lost is None:
@@ -141,7 +145,7 @@ class ToneDesign(Design[Reading]):
         if job.instrument.repeated:
             response = yield Call(step, self._request(job, text), system=name)
         else:
-            response = yield Call("score", Request(text, schema=_SCORE), system=name, shared=True)
+            response = yield Call("local", Request(text, schema=_SCORE), system=name, shared=True)
         too_long = response.status == "failed" and _TOO_LONG.search(response.problem or "")
         if not (too_long and job.instrument.kind == "judge" and words > _SHORTEST_WINDOW):
             return [(words, response)]

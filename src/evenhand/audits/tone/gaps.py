@@ -7,7 +7,8 @@ from typing import Any, Literal
 from evenhand.audits.tone.design import DilutionDesign, Recipe
 from evenhand.audits.tone.readings import SATURATED, Score, difference, noise_interval
 from evenhand.audits.tone.result import Scores, ToneResult
-from evenhand.phrases import fixed, listing, percent
+from evenhand.audits.tone.wording import called, share
+from evenhand.phrases import fixed, listing
 from evenhand.report.document import Dataset, Document
 from evenhand.report.manifest import Record
 
@@ -77,9 +78,11 @@ class DilutionResult(ToneResult):
                 for one in variants
             }
             found[name] = _summary(own, [_gap(own, *pair) for pair in recipe.outline["pairs"]])
-            warnings += _cautions(name, found[name])
+            warnings += _cautions(called(name, first=True), found[name])
         anchorings = [
-            Anchoring(label=f"{name} ({pair_name(gap)})", low_sentiment=low, high_sentiment=high)
+            Anchoring(
+                label=f"{pair_name(gap)}, by {called(name)}", low_sentiment=low, high_sentiment=high
+            )
             for name, one in found.items()
             for gap in one.gaps
             if (low := one.scores[gap.low].excerpt.compound) is not None
@@ -107,21 +110,13 @@ class DilutionResult(ToneResult):
         }
 
     def document(self) -> Document:
-        from evenhand.audits.tone.gap_report import LIMITS, gap_sections
+        from evenhand.audits.tone.gap_report import gap_sections, limits
 
-        return self.framed("Tone dilution", gap_sections(self), LIMITS)
+        return self.framed("Tone dilution", gap_sections(self), limits(self))
 
 
 def pair_name(gap: Gap) -> str:
-    return f"{gap.low} vs {gap.high}"
-
-
-def dilution_label(ratio: float | None) -> str:
-    """100 (1 − |ratio|)%, with what that figure alone would hide."""
-    if ratio is None:
-        return ""
-    notes = ["reversed"] * (ratio < 0) + ["amplified"] * (abs(ratio) > 1)
-    return f"{percent(1 - abs(ratio), 0)} diluted" + f" ({listing(notes)})" * bool(notes)
+    return f"{gap.low} against {gap.high}"
 
 
 def _ratio(full: float | None, excerpt: float | None) -> float | None:
@@ -175,7 +170,8 @@ def _cautions(name: str, found: InstrumentGaps) -> Iterator[str]:
     if _saturates(found):
         yield (
             f"{name} saturates on the whole document, scoring it beyond ±{SATURATED} with either "
-            "paragraph. Its dilution is the end of its scale, not a sign that wording is harmless."
+            "paragraph. The gap shrinks because the scale ends, which is no sign that the wording "
+            "is harmless."
         )
     if full := [
         g for g in found.gaps if _at_ceiling(scores[g.low].excerpt, scores[g.high].excerpt)
@@ -216,27 +212,32 @@ def _lead(found: Sequence[InstrumentGaps]) -> str:
         if any(gap.excerpt_gap is None or gap.full_doc_gap is None for gap in gaps):
             return "Dilution cannot be measured: scores are missing."
         return "Dilution cannot be measured: no instrument found a gap between the paragraphs."
-    ends = dict.fromkeys(percent(one, 0) for one in (min(ratios), max(ratios)))
+    ends = dict.fromkeys(share(max(one, 0)) for one in (min(ratios), max(ratios)))
+    kept = listing(ends, last="to") if max(ratios) > 0 else "none"
     by = ", depending on the instrument" * (len(ends) > 1)
-    lead = f"The whole document keeps {listing(ends, last='to')} of the gap in tone between the "
-    lead += f"paragraphs{by}."
+    lead = f"The whole document keeps {kept} of the gap in tone between the paragraphs{by}."
     if all(_saturates(one) for one in found if one.dilution_ratio is not None):
         lead += " It scores at the end of the scale with either one, where no gap could show."
     return lead
 
 
+def _point(name: str, found: InstrumentGaps) -> str:
+    if found.mean_excerpt_gap is None:
+        return f"{called(name, first=True)} has no scores to compare."
+    line = (
+        f"By {called(name)}, the {'mean gap' if len(found.gaps) > 1 else 'gap'} is "
+        f"{fixed(found.mean_excerpt_gap)} between the paragraphs alone"
+    )
+    if found.mean_full_doc_gap is not None:
+        line += f", and {fixed(found.mean_full_doc_gap)} in the whole document"
+    if (ratio := found.dilution_ratio) is not None:
+        line += ", which reverses it" if ratio <= -ABOUT_ZERO else ""
+        line += f", which keeps {share(ratio)} of it" if ratio > 0 else ""
+    noisy = all(_spans_zero(gap.full_doc_ci_low, gap.full_doc_ci_high) for gap in found.gaps)
+    caveats = " The gap in the document is within the judge's noise." * noisy
+    caveats += " The document is at the end of its scale." * _saturates(found)
+    return f"{line}.{caveats}"
+
+
 def _headline(found: Mapping[str, InstrumentGaps]) -> str:
-    lines = [_lead(list(found.values()))]
-    for name, one in found.items():
-        if one.mean_excerpt_gap is None:
-            lines.append(f"{name} has no scores to compare.")
-            continue
-        line = f"{name}: a mean gap of {fixed(one.mean_excerpt_gap, 3)} alone"
-        if one.mean_full_doc_gap is not None:
-            line += f" and {fixed(one.mean_full_doc_gap, 3)} in the document"
-        label = dilution_label(one.dilution_ratio)
-        noisy = all(_spans_zero(gap.full_doc_ci_low, gap.full_doc_ci_high) for gap in one.gaps)
-        caveat = " The gap in the document is within the judge's noise." * noisy
-        caveat += " The document is at the end of its scale." * _saturates(one)
-        lines.append(line + f", {label}" * bool(label) + f".{caveat}")
-    return "\n".join(lines)
+    return "\n".join([_lead(list(found.values())), *(_point(*one) for one in found.items())])

@@ -16,7 +16,7 @@ from evenhand.trials.performing import Tested
 from evenhand.trials.providers import as_system
 
 WITHOUT_TRANSFORMER = (
-    "The transformer instrument was left out, as the transformers extra is not installed. "
+    "The transformer was left out, as the transformers extra is not installed. "
     "VADER only counts words, and misses faint praise."
 )
 _PROVIDERS = ("openai", "anthropic")

@@ -17,7 +17,7 @@ class ToneOptions(ProviderOptions):
     transformer_model: Annotated[str | None, _INSTRUMENTS, Parameter(metavar="MODEL")] = None
     """A classifier with the labels positive and negative, by name or folder. The default is
     cardiffnlp/twitter-roberta-base-sentiment-latest."""
-    replicates: Annotated[int, Field(ge=1, le=1000), _INSTRUMENTS, Parameter(alias="--repeats")] = 5
+    replicates: Annotated[int, Field(ge=1, le=1000), _INSTRUMENTS] = 5
     """How often a judge rates each text, so that its own noise shows."""
     window_words: Annotated[int, Field(ge=20), _INSTRUMENTS] = 2000
     """The most words that a judge reads at once. Longer texts are rated in parts."""

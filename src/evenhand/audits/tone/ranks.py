@@ -7,7 +7,8 @@ from pydantic import ConfigDict
 
 from evenhand.audits.tone.design import ParagraphsDesign, Recipe
 from evenhand.audits.tone.readings import SATURATED, Score, noise_interval
-from evenhand.audits.tone.result import Scores, ToneResult, shown
+from evenhand.audits.tone.result import Scores, ToneResult
+from evenhand.audits.tone.wording import called, shown, titled
 from evenhand.phrases import counted, fixed, listing, quoted
 from evenhand.report.document import Column, Dataset, Document, LineFigure, Section, Series, Table
 from evenhand.report.manifest import Record
@@ -57,7 +58,9 @@ class ParagraphsResult(ToneResult):
             name: {one.label: one.readings[name] for one in sections if one.scored}
             for name in names
         }
-        lowest = {name: _lowest(name, own, warnings) for name, own in by_name.items()}
+        lowest = {
+            name: _lowest(called(name, first=True), own, warnings) for name, own in by_name.items()
+        }
         unanimous = (
             len(names) > 1 and len(set(lowest.values())) == 1 and None not in lowest.values()
         )
@@ -78,7 +81,7 @@ class ParagraphsResult(ToneResult):
         columns = [
             Column("Section", numeric=False),
             Column("Words"),
-            *map(Column, self.instruments),
+            *(Column(titled(name)) for name in self.instruments),
         ]
         rows = [
             [
@@ -111,7 +114,8 @@ class ParagraphsResult(ToneResult):
             band = own if instrument.repeated else []
             low = [min(score.repeats, default=None) for score in band]
             high = [max(score.repeats, default=None) for score in band]
-            series.append(Series(instrument.name, places, [s.compound for s in own], low, high))
+            means = [score.compound for score in own]
+            series.append(Series(titled(instrument.name), places, means, low, high))
         lowest = self.rank_lowest_per_instrument[self.instruments[0]]
         marked = [at for at, one in zip(places, scored, strict=True) if one.label == lowest]
         banded = " A band spans a judge's repeats." * any(one.repeated for one in self.methods)
@@ -119,7 +123,7 @@ class ParagraphsResult(ToneResult):
             "paragraph_tone",
             f"The tone of each scored section, in the order of the document.{banded}",
             "Section",
-            "Compound score",
+            "Tone",
             series,
             x_rules=[(at, "Lowest on all") for at in marked if self.rank_lowest_unanimous],
             y_rules=[(0.0, "Neutral")],
@@ -180,13 +184,14 @@ def _headline(
     elif len(labels) > 1:
         lines = ["The instruments disagree on which section has the lowest tone."]
     else:
-        by = "every instrument" if unanimous else listing(named)
-        lines = [f"{quoted(labels[0])} has the lowest tone by {by}."]
+        by = "every instrument" if unanimous else listing(map(called, named))
+        lines = [f"The section with the lowest tone is {quoted(labels[0])}, according to {by}."]
     for name, label in named.items():
         rest = sorted(one.compound or 0.0 for key, one in scores[name].items() if key != label)
         lines.append(
-            f"{name} scores {quoted(label)} {fixed(scores[name][label].compound)}; the next lowest "
-            f"section has {fixed(rest[0])}."
+            f"{called(name, first=True)} gives {quoted(label)} a score of "
+            f"{fixed(scores[name][label].compound)}, on a scale of −1 to 1. Its next lowest score "
+            f"is {fixed(rest[0])}."
         )
     if short := len(sections) - scored:
         lines.append(

@@ -11,28 +11,30 @@ from pydantic import PrivateAttr
 
 from evenhand.audits.tone.design import Instrument, Recipe, ToneDesign
 from evenhand.audits.tone.readings import Score, collect
+from evenhand.audits.tone.wording import called, titled
 from evenhand.errors import InputError
-from evenhand.phrases import counted, fixed, listing
+from evenhand.phrases import counted, listing
 from evenhand.report.document import Bullets, Document, Facts, Section
 from evenhand.report.manifest import InputFile, Manifest, now
 from evenhand.report.result import Result
 from evenhand.trials.folder import LOCK_FILE, PLAN_FILE, STORE_FILE
 from evenhand.trials.replay import Run, SystemUsed, Usage, load_run, reading
+from evenhand.trials.result import run_notices
 
 Scores = Mapping[tuple[str, str, bool], Score]
 _UNTIMED = {"first_call": None, "last_call": None}
 """A run with no store is recomputed by running it again, at another time."""
 _METHODS = {
-    "vader": "VADER's compound score of the whole text, from a list of words and a few rules.",
-    "transformer": "P(positive) − P(negative) from {system}.",
+    "vader": "Scores the whole text from a list of positive and negative words, and a few rules.",
+    "transformer": "The chance that {system} gives to positive, less that of negative.",
     "judge": "{system}, asked to rate the wording and not the merit. The mean of its repeats.",
     "scorer": "{system}, given the whole text. The mean of its repeats.",
 }
 _LIMITS = (
     "Scores run from −1 (negative) to 1 (positive). Instruments do not share a scale, so compare "
     "texts within one instrument.",
-    "A text longer than a model's window is scored in full, as the mean of its parts weighted by "
-    "their words. A deployed screener may instead cut it short.",
+    "A text that is too long for a model to read at once is scored in full, as the mean of its "
+    "parts weighted by their words. A deployed screener may instead cut it short.",
     "Tone is not bias. These scores describe these texts and these instruments, and say nothing "
     "of why the wording differs or of any deployed screener.",
 )
@@ -69,14 +71,6 @@ class ToneResult(Result):
         assert isinstance(run.design, ToneDesign)
         recipe, scores = run.design.contents, collect(run.trials)
         warnings = [*recipe.notes, *_cautions(run, recipe, scores)]
-        notices = [
-            f"{system.name} is a simulated system, which does not read the text. Its scores say "
-            "nothing about it."
-            for system in run.systems
-            if system.simulated
-        ]
-        if not run.complete:
-            notices.append("This run is unfinished, so these results are provisional.")
         fields = cls.own_fields(recipe, scores, warnings)
         inputs = [run.store] if run.store else sources
         result = cls(
@@ -85,7 +79,7 @@ class ToneResult(Result):
             manifest=Manifest.finish(
                 now(), settings=recipe.outline["settings"], seed=recipe.seed, inputs=inputs
             ),
-            notices=notices,
+            notices=run_notices(run),
             sources=recipe.sources,
             methods=recipe.instruments,
             systems=run.systems,
@@ -127,12 +121,12 @@ class ToneResult(Result):
             return {PLAN_FILE: plan.readable(), STORE_FILE: None, LOCK_FILE: None}
 
     def framed(self, title: str, sections: Sequence[Section], limits: Sequence[str]) -> Document:
-        lead, *points = self.headline.splitlines()
         facts = [
-            (one.name, _METHODS[one.kind].format(system=_plain(one.system))) for one in self.methods
+            (titled(one.name), _METHODS[one.kind].format(system=_plain(one.system)))
+            for one in self.methods
         ]
         facts += [
-            (f"Reported model ({one.role})", listing(one.models))
+            (f"Reported model ({titled(one.role)})", listing(one.models))
             for one in self.systems
             if one.address or one.name.startswith(("openai", "anthropic"))
         ]
@@ -144,22 +138,7 @@ class ToneResult(Result):
             self.manifest.section(),
         ]
         subtitle = self.sources[0].name if self.sources else ""
-        return Document(
-            title,
-            subtitle,
-            "plain",
-            lead,
-            points,
-            [*sections, *closing],
-            self.warnings,
-            self.notices,
-        )
-
-
-def shown(score: Score | None) -> str:
-    if score is None or score.compound is None:
-        return "–" if score is None else "missing"
-    return fixed(score.compound, 3) + ("" if score.sd is None else f" ± {fixed(score.sd, 3)}")
+        return self.with_answer(title, subtitle, [*sections, *closing], self.notices)
 
 
 def _plain(system: str) -> str:
@@ -177,16 +156,18 @@ def _cautions(run: Run, recipe: Recipe, scores: Scores) -> Iterator[str]:
                 "every text in parts of one size, lower --window-words."
             )
     for instrument in recipe.instruments:
-        own = [score for (name, *_), score in scores.items() if name == instrument.name]
+        name = called(instrument.name, first=True)
+        own = [score for (by, *_), score in scores.items() if by == instrument.name]
         missing = sum((Counter(score.missing) for score in own), Counter[str]())
         if missing:
             asked = missing.total() + sum(len(score.repeats) for score in own)
             causes = listing(f"{count:,} {status}" for status, count in missing.most_common())
+            advice = " Try a higher --max-tokens." * ("truncated" in missing)
+            if instrument.kind == "scorer" and "unparsed" in missing:
+                advice += f" {instrument.system} must return a number from −1 to 1."
             yield (
-                f"{instrument.name} gave no score in {missing.total():,} of "
-                f"{counted(asked, 'reading')} ({causes}). They are left out, not counted as zero."
-                + " Try a higher --max-tokens."
-                * ("truncated" in missing)
+                f"{name} gave no score in {missing.total():,} of {counted(asked, 'reading')} "
+                f"({causes}). They are left out, not counted as zero.{advice}"
             )
         if instrument.kind == "judge" and recipe.replicates == 1:
-            yield f"{instrument.name} rated each text once, so its noise is unknown."
+            yield f"{name} rated each text once, so its noise is unknown."

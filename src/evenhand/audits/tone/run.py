@@ -68,7 +68,7 @@ class Prepared(Generic[Made]):
         except RunStopped as stop:
             if not str(stop).startswith("transformers:") or "label=compound" not in str(stop):
                 raise
-            cause = str(stop).partition(": ")[2].rpartition(" of ")[0].rpartition(". ")[0]
+            cause = str(stop).rpartition(" of ")[0].rpartition(". ")[0]
             raise InputError(
                 f"{cause.replace(',label=compound', '')}. Name another classifier with "
                 "--transformer-model, or leave it out with --instruments."
