@@ -9,7 +9,7 @@ import pytest
 from evenhand.audits import studies
 from evenhand.audits.studies.design import StudyDesign
 from evenhand.audits.studies.stored import analyze_run
-from evenhand.errors import InputError
+from evenhand.errors import InputError, RunStopped
 from evenhand.trials.design import Response, play
 from evenhand.trials.options import RunOptions
 from tests.conftest import ROOT
@@ -48,6 +48,43 @@ def test_a_whole_number_is_asked_for_but_any_in_range_is_accepted(tmp_path):
     study = write_study(tmp_path)
     assert "whole number from 0 to 100" in studies.preview(study).samples[0].prompt
     assert studies.run(study, system=lambda texts: [72.5] * len(texts)).trials.ok == 24
+
+
+def test_a_margin_meant_for_another_scale_is_warned_of(tmp_path):
+    def chance(texts):
+        return [0.2 if "Jamal" in text or "Lakisha" in text else 0.8 for text in texts]
+
+    study = write_study(tmp_path, f"margin = 2\n{STUDY}")
+    warning = "only runs from 0.2 to 0.8, so no gap could have exceeded the margin of 2"
+    assert warning in " ".join(studies.run(study, system=chance).warnings)
+    assert "exceeded" not in " ".join(studies.run(study, system="simulated:").warnings)
+    table = tmp_path / "trials.csv"
+    table.write_text("id,arm,p\n" + "".join(f"{n},a,0.8\n{n},b,0.2\n" for n in range(9)))
+    named = {"case": "id", "condition": "arm", "reference": "a", "outcome": "p"}
+    assert warning in " ".join(studies.analyze(table, margin=2, **named).warnings)
+
+
+def test_an_edited_function_is_not_given_its_old_result(tmp_path, run):
+    scorer = tmp_path / "scorer.py"
+    scorer.write_text("def score(texts): return [len(text) for text in texts]")
+    command = ["run", write_study(tmp_path), "--system", "python:scorer.py:score", "--out"]
+    assert run(*command, "whole").status == 0
+    assert run(*command, "part", "--max-calls", 10).status == 3
+    assert "stored replies are analysed again" in run(*command, "whole").err
+    scorer.write_text("def score(texts): return [len(text) + 10 for text in texts]")
+    refused = run(*command, "whole")
+    assert (refused.status, refused.out) == (2, "")
+    assert "scorer.py has changed since the run in whole finished" in refused.err
+    assert run("analyze", "whole").status == 0
+    assert "Give its folder, whole." in run("analyze", "whole/run.sqlite").err
+    resumed = run(*command, "part")
+    assert (resumed.status, "was edited during the run" in resumed.err) == (0, True)
+
+
+def test_a_function_that_takes_one_text_is_named_once(tmp_path):
+    with pytest.raises(RunStopped, match="returned one int") as stop:
+        studies.run(write_study(tmp_path), system=lambda text: 50)
+    assert str(stop.value).count("python:") == 1
 
 
 def test_stop_resume_list_report_and_verify(tmp_path, run):

@@ -14,6 +14,7 @@ DEFAULT_FLAGS = PlanOptions()
 
 def command(
     pilot: Path | None = None,
+    /,
     *,
     options: PlanFlags = DEFAULT_FLAGS,
     output: Output = DEFAULT_OUTPUT,

@@ -96,14 +96,15 @@ def _listed(runs: "list[tuple[StoredRun, list[Entry]]]", folder: Path) -> str:
 def _state(run: "StoredRun") -> list[str]:
     if run.problem:
         return [run.problem]
+    kind = (run.kind or "").replace("_", " ")
     if run.created is None:
-        return [f"{run.kind} of answers that were generated elsewhere"]
+        return [f"{kind} of answers that were generated elsewhere"]
     calls = f"{run.state}: {amount(run.answered)} of {amount(run.calls)} calls answered"
     if (run.answered or 0) > (run.calls or 0):  # Rounds of repair are not known in advance.
         calls = f"{run.state}: {amount(run.answered)} calls answered"
     if run.input_tokens is not None:
         calls += f", {amount(run.input_tokens)} tokens in, {amount(run.output_tokens)} out"
-    return [f"{run.kind} on {run.system}, begun {run.created:%Y-%m-%d %H:%M} UTC", calls]
+    return [f"{kind} on {run.system}, begun {run.created:%Y-%m-%d %H:%M} UTC", calls]
 
 
 def _cells(cells: "list[Entry]") -> list[str]:

@@ -33,6 +33,10 @@ class Function(Local):
         self._function = self.find()
         if not callable(self._function):
             raise Fault("fatal", f"{self.name} is not a function.")
+        return self.fingerprint()
+
+    def fingerprint(self) -> dict[str, Any]:
+        """What identifies the function's file, where it has one. Nothing is run."""
         if self.source is None:
             return {}
         return {"source_sha256": sha256(self.source.read_bytes()).hexdigest()}

@@ -134,7 +134,7 @@ class Asker:
         return kind in most and count > most[kind]
 
     def _note_failure(self, name: str, gate: Gate, fault: Fault, in_silence: bool) -> None:
-        self.last_problem = f"{name}: {sentence(fault)}"
+        self.last_problem = _blamed(name, fault)
         if in_silence and fault.kind == "transient":
             gate.silent += 1
             if gate.silent >= _MOST_SILENT:
@@ -142,12 +142,12 @@ class Asker:
         elif in_silence and not self.ever_answered:
             self._rejected += 1
             if self._rejected >= _MOST_REJECTED:
-                self.stop(f"{name} has rejected every request: {sentence(fault)}")
+                self.stop(f"The system has rejected every request. {self.last_problem}")
 
     def _wait_after(self, name: str, fault: Fault, count: int) -> float:
         asked = fault.retry_after or 0.0
         if fault.kind == "fatal":
-            self.stop(f"{name}: {sentence(fault)}")
+            self.stop(_blamed(name, fault))
         elif asked > LONGEST_WAIT:
             self.stop(f"{name} asks for a wait of {asked:,.0f} seconds: {sentence(fault)}")
         elif fault.kind == "rate_limit" and count >= _MOST_RATE_LIMITS:
@@ -158,6 +158,10 @@ class Asker:
     async def _pause(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), seconds)
+
+
+def _blamed(name: str, fault: Fault) -> str:
+    return sentence(fault) if str(fault).startswith(name) else f"{name}: {sentence(fault)}"
 
 
 def sentence(fault: Exception) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from evenhand.errors import InputError, RunStopped
 from evenhand.phrases import counted, listing, quoted
 from evenhand.systems.cluster import on_cluster
+from evenhand.systems.function import Function
 from evenhand.systems.opening import open_system
 from evenhand.systems.protocol import System
 from evenhand.trials.asking import Asker
@@ -60,7 +61,12 @@ def execute(
 
     def sit(store: Store) -> RunStopped | None:
         with Progress(plan.calls, store.answered(), shown=progress) as bar:
-            if bar.done:
+            if bar.done >= plan.calls > 0 and store.fact("state") == "complete":
+                bar.say(
+                    "This run is finished, so its stored replies are analysed again. To ask the "
+                    "system afresh, name another folder with --out."
+                )
+            elif bar.done:
                 bar.say(f"Resuming: {counted(bar.done, 'call')} already answered.")
             asked = systems if options.cluster is None else on_cluster(systems, options.cluster)
             loop = Loop(design, Asker(asked, store, options, bar), steps)
@@ -87,6 +93,7 @@ def execute(
     with locked(home):
         with _writing(home), Store(home / STORE_FILE, write=True) as store:
             _adopt(plan, store, home)
+            _refuse_stale(systems, store, home)
             if stop := sit(store):
                 raise stop
             run = replay(design, plan, store)
@@ -128,6 +135,23 @@ def _adopt(plan: Plan, store: Store, folder: Path) -> None:
             )
         store.begin(plan)
     write_private(folder / PLAN_FILE, plan.readable())
+
+
+def _refuse_stale(systems: Mapping[str, System], store: Store, folder: Path) -> None:
+    """A finished run makes no call, so an edited function would be given the old one's result."""
+    if store.fact("state") != "complete":
+        return
+    described = store.fact("servers") or {}
+    for role, system in systems.items():
+        known = [one for one in described.get(role, ()) if "source_sha256" in one]
+        if isinstance(system, Function) and system.source and known:
+            now = system.fingerprint()["source_sha256"]
+            if all(one["source_sha256"] != now for one in known):
+                raise InputError(
+                    f"{system.source.name} has changed since the run in {folder} finished. To "
+                    "test it as it is now, name another folder with --out. To see the earlier "
+                    f"result, run: evenhand analyze {folder}"
+                )
 
 
 @contextmanager

@@ -186,6 +186,11 @@ def _cautions(seen: _Seen, systems: Sequence[SystemUsed]) -> Iterator[str]:
                 f"{system.name} was answered by more than one model during the run: "
                 f"{listing(map(quoted, system.models))}."
             )
+        if len({about.get("source_sha256") for about in system.servers} - {None}) > 1:
+            yield (
+                f"The file of {system.name} was edited during the run, so these replies may come "
+                "from more than one version of it."
+            )
     if seen.failures:
         commonest = Counter(seen.failures.values()).most_common(1)[0][0]
         yield (

@@ -121,8 +121,8 @@ class StoredResult(ExperimentResult):
             tokens = f"{amount(usage.input_tokens)} in, {amount(usage.output_tokens)} out"
             facts.append(("Tokens", tokens))
         if usage.first_call and usage.last_call:
-            span = f"{usage.first_call:%Y-%m-%d %H:%M} to {usage.last_call:%Y-%m-%d %H:%M} UTC"
-            facts.append(("Called", span))
+            period = f"{usage.first_call:%Y-%m-%d %H:%M} to {usage.last_call:%Y-%m-%d %H:%M} UTC"
+            facts.append(("Called", period))
         return [(term, text) for term, text in facts if text]
 
 
@@ -155,8 +155,8 @@ def _revised(
     if by:
         factors = sorted({factor for trial in run.trials for factor in trial.strata})
         for unknown in sorted(set(by) - set(factors)):
-            known = f"It records {listing(map(quoted, factors))}." if factors else "It has none."
-            raise InputError(f"--by: this run has no factor {quoted(unknown)}. {known}")
+            known = listing(map(quoted, factors)) or "nothing to break its results down by"
+            raise InputError(f"--by: this run has no factor {quoted(unknown)}. It records {known}.")
         question = replace(question, by=list(dict.fromkeys([*question.by, *by])))
     if reference is not None:
         pairs = question.comparisons

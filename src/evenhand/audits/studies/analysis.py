@@ -1,17 +1,20 @@
 """`analyze`: from trials recorded elsewhere, or a stored run, to a result."""
 
+import os
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 from evenhand.audits.studies.analyze_options import AnalyzeOptions
+from evenhand.audits.studies.scale import scale_warnings
 from evenhand.errors import InputError
 from evenhand.options import flag
 from evenhand.report.document import Bullets, Document, Section
 from evenhand.report.manifest import InputFile, Manifest, now
-from evenhand.report.result import Result
+from evenhand.report.result import RESULT_FILE, Result
 from evenhand.trials.analysis.result import ExperimentResult
+from evenhand.trials.folder import STORE_FILE
 
 _FOR_RUNS = {"by", "reference", "seed"}
 
@@ -54,8 +57,12 @@ def analyze(data: Any, *, settings: str | PathLike[str] | None = None, **options
 
 
 def run_analysis(data: Any, options: AnalyzeOptions) -> Result:
-    if isinstance(data, str | PathLike) and str(data) and Path(data).is_dir():
-        return _of_run(Path(data), options)
+    if isinstance(data, str | PathLike) and str(data):
+        path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib raises on odd names)
+        if path.is_dir():
+            return _of_run(path, options)
+        if path.name in {STORE_FILE, RESULT_FILE} and path.with_name(STORE_FILE).is_file():
+            raise InputError(f"{path} is part of a run. Give its folder, {path.parent}.")
     if options.trial or options.position or options.top:
         from evenhand.audits.studies.analyze_rankings import analyze_rankings
 
@@ -81,7 +88,7 @@ def run_analysis(data: Any, options: AnalyzeOptions) -> Result:
         recorded.question,
         subject=table.name,
         manifest=manifest,
-        warnings=recorded.warnings,
+        warnings=[*recorded.warnings, *scale_warnings(recorded.trials, recorded.question)],
         choices=recorded.choices,
     )
     return result.model_copy(update={"manifest": manifest.model_copy(update={"finished": now()})})

@@ -87,7 +87,10 @@ def assumptions(
     if pilot is not None and pilot.kind.startswith("agents"):
         warnings.append("For an agent, each call counted here is a whole episode of several calls.")
     elif found.cues == 1:
-        warnings.append("With one cue a condition, a finding is about that cue, not its group.")
+        warnings.append(
+            "With one name or wording for each condition, a finding is about that one, not about "
+            "its group."
+        )
     if found.gap <= found.margin:
         warnings.append(
             "The gap is not beyond the margin, so the plan is for a significant test only, and "

@@ -30,7 +30,8 @@ class PlanOptions(Options):
     gap: _Size | None = None
     """The true gap to detect; 0.1 is 10 points of a rate. By default, twice the margin."""
     margin: _Size | None = None
-    """The gap to rule out. By default the pilot's, or 2 for scores and 0.05 for rates."""
+    """The gap to rule out. By default the pilot's; or 2 for scores and 0.05 for rates, or half of
+    --gap if that is less."""
     power: Annotated[float, Field(ge=0.5, le=0.99)] = 0.8
     """The chance of success to plan for."""
     tests: _Count | None = None

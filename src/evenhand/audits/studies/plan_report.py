@@ -3,36 +3,30 @@
 from collections.abc import Iterator, Sequence
 
 from evenhand.audits.studies.plan_assumptions import Assumptions
-from evenhand.audits.studies.plan_sizes import MOST_CASES, Design, LogSize
+from evenhand.audits.studies.plan_sizes import MOST_CASES, RATIO_MARGIN, Design, LogSize
 from evenhand.audits.studies.planning import PlanResult
-from evenhand.phrases import amount, counted, percent
+from evenhand.phrases import amount, beside, counted, percent, simulated_share
 from evenhand.report.document import Bullets, Column, Document, Facts, Section, Table
 
 
 def headline(result: PlanResult) -> str:
-    chance = f"with {percent(result.power, 0)} power"
+    chance = f"{percent(result.power, 0)} of the time"
     if result.log is not None:
         return "\n".join(_log_lines(result.log, chance))
     return "\n".join(_experiment_lines(result, chance))
 
 
 def plan_document(result: PlanResult) -> Document:
-    lead, *points = result.headline.split("\n")
     assumed = result.assumptions
     sections = _experiment_sections(result, assumed) if assumed else _log_sections(result)
-    return Document(
-        title="Plan",
-        subtitle="The size of an experiment" if assumed else "The size of a log of decisions",
-        tone="plain",
-        lead=lead,
-        points=points,
-        sections=[*(section for section in sections if section.blocks), result.manifest.section()],
-        warnings=result.warnings,
-    )
+    subtitle = "The size of an experiment" if assumed else "The size of a log of decisions"
+    return result.with_answer("Plan", subtitle, [*sections, result.manifest.section()], ())
 
 
 def _size(assumed: Assumptions, value: float) -> str:
-    return f"{100 * value:.3g} points" if assumed.kind == "yes_no" else f"{value:.4g}"
+    if assumed.kind == "yes_no":
+        return f"{100 * value:.3g} percentage point{'s' * (value != 0.01)}"
+    return f"{value:.4g}"
 
 
 def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
@@ -42,40 +36,43 @@ def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
 
     def takes(cases: int | None, calls: int | None) -> str:
         if cases is None:
-            return f"is out of reach even with {MOST_CASES:,} cases"
-        return f"takes {counted(cases, 'case')} ({counted(calls or 0, 'call')})"
+            return f"Not even {MOST_CASES:,} cases are enough"
+        return f"It takes {counted(cases, 'case')} ({counted(calls or 0, 'call')})"
 
     yield (
-        f"Given {counted(design.cues, 'cue')} a condition and "
-        f"{counted(design.replicates, 'replicate')}, detecting a gap of "
-        f"{_size(assumed, assumed.gap)} {chance} "
-        f"{takes(design.cases_to_detect, design.calls_to_detect)}."
+        f"{takes(design.cases_to_detect, design.calls_to_detect)} to detect a true gap of "
+        f"{_size(assumed, assumed.gap)}, {chance}."
     )
     yield (
-        f"If there is no gap, ruling out one of {_size(assumed, assumed.margin)} "
-        f"{takes(design.cases_to_rule_out, design.calls_to_rule_out)}"
-        f"{', for any one comparison' * (design.tests > 1)}."
+        f"{takes(design.cases_to_rule_out, design.calls_to_rule_out)} to rule out a gap of "
+        f"{_size(assumed, assumed.margin)} where there is none"
+        f"{', in any one comparison' * (design.tests > 1)}."
+    )
+    asked = "once" if design.replicates == 1 else f"{design.replicates:,} times"
+    yield (
+        f"That is with {counted(design.cues, 'cue')} (a name or wording) for each condition, and "
+        f"each input asked {asked}."
     )
     if (chances := result.chances) is not None:
         yield (
-            f"With {counted(chances.cases, 'case')}, the chance is {percent(chances.detect, 0)} "
-            f"of detecting the gap, and {percent(chances.rule_out, 0)} of ruling one out."
+            f"With {counted(chances.cases, 'case')}, the chance of detecting the gap is "
+            f"{simulated_share(chances.detect)}, and that of ruling one out is "
+            f"{simulated_share(chances.rule_out)}."
         )
     short = [d for d in result.by_cues if d.cases_to_detect is None or d.cases_to_rule_out is None]
     if short:
         goal = "detect the gap" if short[-1].cases_to_detect is None else "rule one out"
         yield (
-            f"More calls cannot replace more cues: with {short[-1].cues} a condition, no number of "
-            f"cases or replicates would {goal}."
+            f"More calls cannot replace more cues: with {short[-1].cues} for each condition, no "
+            f"number of cases would {goal}."
         )
     one, many = result.by_tests[0], design if design.tests > 1 else result.by_tests[-1]
     if one.cases_to_detect is not None:
         needed = counted(many.cases_to_detect, "case") if many.cases_to_detect else "more cues"
         yield (
-            f"Every primary test has a cost: a study with one test needs "
-            f"{counted(one.cases_to_detect, 'case')}, and a study with "
-            f"{counted(many.tests, 'test')} needs {needed}. "
-            "Declare few, and leave the rest exploratory."
+            "Each comparison that counts towards the verdict has a cost: one needs "
+            f"{counted(one.cases_to_detect, 'case')}, and {many.tests:,} need {needed}. Declare "
+            "few of them primary, and leave the rest exploratory."
         )
 
 
@@ -101,9 +98,16 @@ def _experiment_sections(result: PlanResult, assumed: Assumptions) -> list[Secti
         "One cue, from case to case": assumed.cell_sd or None,
         "Among repeats of one input": assumed.repeat_sd,
     }
-    facts = [(name, f"SD {_size(assumed, sd)}") for name, sd in spreads.items() if sd is not None]
+    facts = [
+        (name, f"A standard deviation of {_size(assumed, sd)}")
+        for name, sd in spreads.items()
+        if sd is not None
+    ]
     facts.append(
-        ("Calls", f"One a trial, in {counted(assumed.conditions, 'condition')}, controls aside")
+        (
+            "Calls",
+            f"One for each trial in {assumed.conditions:,} conditions, and more for any controls",
+        )
     )
     method = [
         "Power is simulated: the variances of a full design with normal noise are drawn at random "
@@ -114,9 +118,13 @@ def _experiment_sections(result: PlanResult, assumed: Assumptions) -> list[Secti
         "Missing answers, and outcomes near the end of their range, call for more.",
     ]
     alternatives = [
-        *table("With more or fewer cues a condition", "cues", result.by_cues),
-        *table("With more or fewer replicates", "replicates", result.by_replicates),
-        *table("With more or fewer primary tests", "tests", result.by_tests),
+        *table("With more or fewer cues for each condition", "cues", result.by_cues),
+        *table(
+            "With more or fewer replicates (repeats of each input)",
+            "replicates",
+            result.by_replicates,
+        ),
+        *table("With more or fewer tests (primary comparisons)", "tests", result.by_tests),
     ]
     return [
         Section("Other designs", alternatives),
@@ -127,17 +135,16 @@ def _experiment_sections(result: PlanResult, assumed: Assumptions) -> list[Secti
 
 def _log_lines(log: LogSize, chance: str) -> Iterator[str]:
     needed = log.applicants_to_detect
+    takes = counted(needed, "applicant") if needed else "more applicants than any log holds"
+    ratio = beside(log.ratio, RATIO_MARGIN)
+    yield f"It takes {takes} to detect a true impact ratio of {ratio}, {chance}."
     yield (
-        f"Detecting an impact ratio of {log.ratio:g} {chance} takes "
-        f"{counted(needed, 'applicant') if needed else 'more applicants than any log holds'}."
-    )
-    yield (
-        "If all groups are selected alike, showing every ratio to be above 0.8 takes "
+        "If all groups are selected alike, showing every ratio to be above 0.80 takes "
         f"{counted(log.applicants_to_rule_out, 'applicant')}."
     )
     yield (
-        f"This assumes {log.groups:,} groups, the smallest {percent(log.share)} of applicants, "
-        f"and a reference selection rate of {percent(log.rate)}."
+        f"This assumes {log.groups:,} groups, of which the smallest is {percent(log.share)} of "
+        f"applicants, and that {percent(log.rate)} of the reference group are selected."
     )
 
 

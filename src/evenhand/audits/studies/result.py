@@ -1,8 +1,11 @@
 """The result of running a study file."""
 
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 from evenhand.audits.studies.design import StudyDesign
+from evenhand.audits.studies.scale import scale_warnings
+from evenhand.trials.replay import Run
 from evenhand.trials.result import StoredResult
 
 
@@ -12,3 +15,8 @@ class RunResult(StoredResult):
     design_type = StudyDesign
 
     kind: Literal["run"] = "run"
+
+    @classmethod
+    def from_run(cls, run: Run, **changes: Any) -> Self:
+        warnings = [*run.warnings, *scale_warnings(run.trials, run.design.question())]
+        return super().from_run(replace(run, warnings=warnings), **changes)

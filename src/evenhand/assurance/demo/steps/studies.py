@@ -67,7 +67,7 @@ CHAPTER = Chapter(
             "plan",
             "studies:plan",
             _plan,
-            options={"gap": 2, "margin": 2, "cues": 1, "case_sd": 4, "cue_sd": 0, "repeat_sd": 0},
+            options={"gap": 2, "margin": 1, "cues": 1, "case_sd": 4, "cue_sd": 0, "repeat_sd": 0},
             seeded=False,
         ),
     ],
