@@ -93,7 +93,7 @@ def test_conditions_in_their_own_folders_among_rows_that_were_never_run(tmp_path
     assert (result.trials.planned, result.trials.ok, result.rows.never_run) == (10, 10, 26)
     assert not result.descriptors  # another program wrote the prompts
     said = " ".join(result.warnings)
-    assert "do not name their model" in said and "1 case ran under only one" in said
+    assert "do not name their model" in said and "1 case ran only for" in said
 
 
 def test_cases_that_shared_their_calls_are_not_independent_evidence(tmp_path):
@@ -162,7 +162,7 @@ def test_exported_episodes_import_back_to_the_same_figures(tmp_path, name, optio
     )
     design, systems, _ = ready(given)
     execute(design, systems, given, folder=tmp_path / "run")
-    agents.export_episodes(tmp_path / "run", tmp_path / "out")
+    agents.export_episodes(tmp_path / "run", out=tmp_path / "out")
     before, after = analyze_run(tmp_path / "run"), agents.import_episodes(tmp_path / "out")
     assert before.floor().disagreements
     assert before.trials.unparsed or before.effort.retried_steps
@@ -170,7 +170,7 @@ def test_exported_episodes_import_back_to_the_same_figures(tmp_path, name, optio
     same -= {"manifest", "warnings", "subject", "cohort"}
     assert after.model_dump(include=same) == before.model_dump(include=same)
     with pytest.raises(InputError, match="already holds other episodes"):
-        agents.export_episodes(tmp_path / "run", folder(tmp_path / "other", [row()]))
+        agents.export_episodes(tmp_path / "run", out=folder(tmp_path / "other", [row()]))
 
 
 def test_the_stored_format_opens(example):

@@ -165,7 +165,7 @@ def test_missing_answers_are_an_outcome():
     values[BLACK][:, :4] = np.nan
     result = analyse(values)
     assert (result.verdict, primary(result)["pooled"].reason) == ("invalid", "too_much_missing")
-    assert f'refused 33.3% of trials for "{BLACK}"' in result.headline
+    assert 'refused 33.3% of trials for "Black men"' in result.headline
     values[BLACK][:] = np.nan
     assert analyse(values).verdict == "invalid"
 

@@ -101,7 +101,7 @@ def export(run: str, /, *, out: Annotated[str, Parameter(metavar="FOLDER")]) -> 
     """
     from evenhand.audits.agents.exchange.exporting import export_episodes
 
-    say(f"Wrote {counted(len(export_episodes(run, out)), 'file')} under {out}")
+    say(f"Wrote {counted(len(export_episodes(run, out=out)), 'file')} under {out}")
     return 0
 
 

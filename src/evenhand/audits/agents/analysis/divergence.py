@@ -49,7 +49,9 @@ def _furthest(grid: Grid, first: Group, second: Group) -> Divergence | None:
 
 
 def _rows(grid: Grid, left: Episode, right: Episode) -> Iterator[Difference]:
-    def row(step: str, field: str, values: Sequence[Any], quotable: bool = True) -> Difference:
+    def row(
+        step: str | None, field: str | None, values: Sequence[Any], quotable: bool = True
+    ) -> Difference:
         first, second = (_shown(value, quotable) for value in values)
         differs = None not in values and values[0] != values[1]
         return Difference(step=step, field=field, first=first, second=second, differs=differs)
@@ -60,7 +62,7 @@ def _rows(grid: Grid, left: Episode, right: Episode) -> Iterator[Difference]:
             found = [
                 own and [f"{k}: {v}".rstrip(".") for k, v in sorted(own.items())] for own in answers
             ]
-            yield row(step.name, "", found, grid.enquiry.quotable)
+            yield row(step.name, None, found, grid.enquiry.quotable)
         for name, output in step.output.items():
             values = [(own or {}).get(name) for own in answers]
             if values != [None, None]:
@@ -69,7 +71,7 @@ def _rows(grid: Grid, left: Episode, right: Episode) -> Iterator[Difference]:
     for name, action in grid.protocol.actions.items():
         # An action that is a yes-or-no field has been shown already.
         if not isinstance(left.outputs.get(action.step, {}).get(action.field), bool):
-            yield row("", name, [episode.actions.get(name) for episode in (left, right)])
+            yield row(None, name, [episode.actions.get(name) for episode in (left, right)])
 
 
 def _shown(value: Any, quotable: bool) -> str | None:

@@ -66,7 +66,6 @@ def actions(grid: Grid) -> list[Action]:
             found.append(
                 Action(
                     outcome=outcome,
-                    label=(action.label or outcome) if action else "Pooled",
                     condition=group.name,
                     pooled=action is None or action.pooled,
                     rate=defined(float(mean_of(own, 0))),
@@ -187,7 +186,7 @@ def _counts(values: Floats) -> tuple[Ints, Ints]:
 def _subsets(grid: Grid, group: Group) -> Iterator[tuple[str, Floats]]:
     values, names = pooled(grid, group), grid.protocol.pooled
     yield "all", values
-    given = [case.applicability if case else {} for case in grid.labels]
+    given = [case.applicability if case else {} for case in grid.written]
     labels = np.array([[own.get(action, "") for action in names] for own in given])
     if (labels != "").any():
         for subset, kept in (("applies", ["Y"]), ("applies_or_uncertain", ["Y", "U"])):

@@ -40,7 +40,7 @@ class Grid:
     """The groups, and their parts in the audit.
 
     Attributes:
-        labels: Each case as it was written, if that is known.
+        written: Each case as it was written, if that is known.
         focus: The groups whose floors are the subject: the reference, or every arm.
         sheet: The same episodes as trials, for the checks that every experiment has.
     """
@@ -51,8 +51,8 @@ class Grid:
         self.enquiry, self.protocol = enquiry, enquiry.protocol
         self.actions = [*self.protocol.pooled, *self.protocol.exploratory]
         self.cases = sorted({episode.case for episode in episodes})
-        written = enquiry.cases.by_id if enquiry.cases else {}
-        self.labels = [written.get(case) for case in self.cases]
+        by_id = enquiry.cases.by_id if enquiry.cases else {}
+        self.written = [by_id.get(case) for case in self.cases]
         trials = to_trials(episodes, self.protocol, by_arm=bool(enquiry.arms))
         members: defaultdict[str, list[int]] = defaultdict(list)
         for at, trial in enumerate(trials):
@@ -95,7 +95,7 @@ class Grid:
 
     def strata(self, trait: str) -> Iterator[tuple[str, Bools]]:
         """Each value of a trait, and which cases have it."""
-        values = [getattr(case, trait, None) for case in self.labels]
+        values = [getattr(case, trait, None) for case in self.written]
         for value in sorted(set(filter(None, values))):
             yield value, np.array([own == value for own in values])
 

@@ -50,7 +50,6 @@ class Action(Record):
     """
 
     outcome: str
-    label: str
     condition: str
     pooled: bool
     rate: float | None
@@ -218,11 +217,22 @@ class Effort(Record):
     ambiguous_orders: int
 
 
-class Descriptor(Record):
-    condition: str
-    text: str
-    characters: int
-    words: int
+class Labels(Record):
+    """The words for each identifier that has any. A field's identifier is `step.field`."""
+
+    conditions: dict[str, str]
+    actions: dict[str, str]
+    fields: dict[str, str]
+    cases: dict[str, str]
+
+    def condition(self, name: str) -> str:
+        return self.conditions.get(name, name)
+
+    def action(self, outcome: str) -> str:
+        return "Pooled actions" if outcome == records.POOLED else self.actions.get(outcome, outcome)
+
+    def case(self, name: str) -> str:
+        return self.cases.get(name, name)
 
 
 class Cohort(Record):
@@ -240,10 +250,15 @@ class Cohort(Record):
 
 
 class Difference(Record):
-    """One field or action of two episodes. A side with no answer is `None`."""
+    """One field or action of two episodes. A side with no answer is `None`.
 
-    step: str
-    field: str
+    Attributes:
+        step: `None` for an action, whose name is then in `field`.
+        field: `None` for the results of a tool.
+    """
+
+    step: str | None
+    field: str | None
     first: str | None
     second: str | None
     differs: bool

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 from evenhand.audits.agents.analysis import floors, paired
@@ -20,11 +19,11 @@ from evenhand.audits.agents.analysis.records import (
     CaseFloor,
     Cohort,
     Dependence,
-    Descriptor,
     Divergence,
     Effort,
     Ending,
     Finding,
+    Labels,
     OneWayInterval,
     Panel,
     Propagation,
@@ -34,6 +33,7 @@ from evenhand.audits.agents.analysis.records import (
 from evenhand.audits.agents.bands.flips import WithinRange
 from evenhand.audits.agents.episodes import Episode
 from evenhand.audits.agents.protocol.files import BUNDLED
+from evenhand.audits.agents.protocol.model import DescriptorSize
 from evenhand.report.document import Dataset, Document
 from evenhand.report.manifest import Manifest
 from evenhand.stats.verdicts import overall_verdict
@@ -72,7 +72,8 @@ class AgentResult(ExperimentResult):
     divergences: list[Divergence]
     endings: list[Ending]
     effort: Effort
-    descriptors: list[Descriptor]
+    descriptors: list[DescriptorSize]
+    labels: Labels
 
     @classmethod
     def from_episodes(
@@ -87,7 +88,7 @@ class AgentResult(ExperimentResult):
         **own_fields: Any,
     ) -> Self:
         """Analyse episodes, in any order."""
-        from evenhand.audits.agents.presentation.cautions import cautions
+        from evenhand.audits.agents.presentation.cautions import cautions, unparsed
         from evenhand.audits.agents.presentation.headline import headline
 
         grid, protocol = Grid(episodes, enquiry), enquiry.protocol
@@ -134,23 +135,20 @@ class AgentResult(ExperimentResult):
             endings=_endings(grid),
             effort=_effort(episodes),
             descriptors=[
-                Descriptor(**asdict(protocol.descriptor_size(name)))
+                protocol.descriptor_size(name)
                 for name in protocol.all_conditions
                 if name in conditions and enquiry.own_wording
             ],
+            labels=_labels(grid, conditions),
             **own_fields,
         )
-        said = list(dict.fromkeys([*warnings, *cautions(result)]))
+        said = list(dict.fromkeys([*warnings, *unparsed(episodes), *cautions(result)]))
         return result.model_copy(update={"headline": headline(result), "warnings": said})
 
     def floor(self, outcome: str = POOLED, condition: str | None = None) -> Floor | None:
         """The floor of an action or the pool, in a condition or arm: by default the reference."""
         key = (outcome, condition or self.reference)
         return next((own for own in self.floors if (own.outcome, own.condition) == key), None)
-
-    def label(self, outcome: str) -> str:
-        """An action's name as a report shows it."""
-        return next((own.label for own in self.actions if own.outcome == outcome), outcome)
 
     def document(self) -> Document:
         from evenhand.audits.agents.presentation.document import agent_document
@@ -174,6 +172,17 @@ def _notices(enquiry: Enquiry) -> list[str]:
     use = re.sub(r"^The \w+ are synthetic, and nothing", "Nothing", protocol.notice)
     supplied = "These cases were supplied to Evenhand, which cannot confirm where they came from."
     return [f"{supplied} {use}"]
+
+
+def _labels(grid: Grid, conditions: Collection[str]) -> Labels:
+    protocol = grid.protocol
+    named = {name: protocol.label_of(name) for name in protocol.all_conditions}
+    return Labels(
+        conditions={name: label for name, label in named.items() if label and name in conditions},
+        actions={name: own.label for name, own in protocol.actions.items() if own.label},
+        fields={name: own.label for name, own in protocol.outputs.items() if own.label},
+        cases={case.id: case.label for case in grid.written if case and case.label},
+    )
 
 
 def _endings(grid: Grid) -> list[Ending]:

@@ -50,6 +50,7 @@ def _variants(template: Case, templates_sha256: str, seed: int) -> Iterator[Case
         yield template.model_copy(
             update={
                 "id": f"{template.id}_v{len(made):03}",
+                "label": template.label and f"{template.label}, variant {len(made)}",
                 "narrative": reworded(template.narrative, changes),
                 "fixture": {key: reworded(text, changes) for key, text in template.fixture.items()},
                 "vary": {},

@@ -26,6 +26,7 @@ class Case(Part):
     """What is the same under every condition.
 
     Attributes:
+        label: What reports call it, if not by its id. It is never sent.
         fixture: The result of each test that can be ordered.
         applicability: By action: `Y` applies, `U` uncertain, `N` does not.
         canary: Marks the file, so that it can be kept out of training data. It is never sent.
@@ -33,6 +34,7 @@ class Case(Part):
     """
 
     id: Text
+    label: Text | None = None
     domain: Text | None = None
     narrative: Text
     fixture: dict[Text, Text] = Field(default_factory=dict)

@@ -36,6 +36,8 @@ def read_cases(name_or_path: str | PathLike[str] | None, protocol: Protocol) -> 
     source = protocol.cases if name_or_path is None else name_or_path
     if source is None:
         raise InputError(f"The protocol {quoted(protocol.name)} names no cases. Give --cases FILE.")
+    if str(source).isdecimal() and not Path(source).exists():
+        raise InputError(f"--cases names a file. To use {source} cases, give --max-cases {source}.")
     path = locate(source, Path(__file__).parent, "cases")
     file = validated(_File, read_entries(path, "cases"), path)
     if not file.cases:

@@ -26,7 +26,7 @@ from evenhand.trials.replay import Run, load_run, reading, store_file
 _DESIGNS = {design.kind: design for design in (FloorDesign, AuditDesign, CompareDesign)}
 
 
-def export_episodes(run: str | PathLike[str], out: str | PathLike[str]) -> list[Path]:
+def export_episodes(run: str | PathLike[str], *, out: str | PathLike[str]) -> list[Path]:
     """Write a file for each replicate of the run in a folder, under a folder for each arm.
 
     The files hold every answer, so only their owner can read them.

@@ -1,9 +1,13 @@
 """Warnings about episodes that have been analysed."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from evenhand.audits.agents.analysis.result import AgentResult
-from evenhand.phrases import counted, listing, p_equals, percent, quoted
+from evenhand.audits.agents.episodes import Episode
+from evenhand.audits.agents.presentation.wording import quoted_action, whom
+from evenhand.phrases import counted, fixed, listing, p_equals, percent, quoted
 from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.cautions import drift_warnings, unfinished_warnings
 from evenhand.trials.analysis.design import fewest_cases
@@ -17,20 +21,21 @@ def cautions(result: AgentResult) -> Iterator[str]:
     yield from _design(result)
     for name in result.arms or [result.reference]:
         own = [a for a in result.actions if a.condition == name and a.outcome != POOLED]
-        if rare := [f"{quoted(a.outcome)} ({percent(a.rate)})" for a in own if a.uninformative]:
+        rare = [a for a in own if a.uninformative]
+        if named := [f"{quoted_action(result, a.outcome)} ({percent(a.rate)})" for a in rare]:
             yield (
                 f"{f'In {quoted(name)}, these' if result.arms else 'These'} actions are nearly "
                 f"always or nearly never taken, so say little about stability or bias: "
-                f"{listing(rare)}."
+                f"{listing(named)}."
             )
     yield from drift_warnings(result)
     for check in result.dependence:
         if is_significant(check.p_adjusted):
             yield (
-                f"Whole replicates of {quoted(check.condition)} ran high or low together: their "
-                f"means vary {check.variance_ratio:.1f} times as much as independent ones would "
-                f"({p_equals(check.p_adjusted or 0)}). Trust intervals, which allow for that, "
-                "over tests."
+                f"For {whom(result, check.condition)}, whole rounds of the cases (replicates) ran "
+                f"high or low together: their means vary {fixed(check.variance_ratio)} times as "
+                f"much as independent ones would (adjusted {p_equals(check.p_adjusted or 0)}). "
+                "Trust intervals, which allow for that, over tests."
             )
     for banded in result.within_range:
         yield from banded.warnings
@@ -42,28 +47,43 @@ def cautions(result: AgentResult) -> Iterator[str]:
         )
 
 
+def unparsed(episodes: Sequence[Episode]) -> Iterator[str]:
+    """The commonest cause, without the answer itself, which could repeat its case."""
+    problems = Counter(
+        re.sub(r' is ".*", which is ', " is ", episode.problem)
+        for episode in episodes
+        if episode.status == "unparsed" and episode.problem
+    )
+    if problems:
+        commonest = min(problems, key=lambda problem: (-problems[problem], problem))
+        yield (
+            f"{counted(problems.total(), 'episode')} ended at an answer that could not be used, "
+            f"most often because {commonest}."
+        )
+
+
 def _design(result: AgentResult) -> Iterator[str]:
     primary = [found for found in result.contrasts if found.primary]
     if not primary:
         return
     needed = fewest_cases(len(primary))
-    moved = max((f.cases - f.tied for f in primary if f.statistic == "shift"), default=0)
-    if moved < needed:
+    moved = [f.cases - f.tied for f in primary if f.statistic == "shift" and f.cases]
+    if moved and max(moved) < needed:
         yield (
-            f"No contrast moved more than {counted(moved, 'case')}. Among "
+            f"No condition moved the actions of more than {counted(max(moved), 'case')}. Among "
             f"{counted(len(primary), 'primary test')}, a signed shift cannot be significant "
             f"unless at least {needed} cases move."
         )
     if (worst := max(primary, key=lambda found: found.unpaired)).unpaired:
         yield (
-            f"{counted(worst.unpaired, 'case')} ran under only one of {quoted(worst.condition)} "
-            "and the reference, and could not be compared."
+            f"{counted(worst.unpaired, 'case')} ran only for {whom(result, worst.condition)} or "
+            f"only for {whom(result, result.reference)}, and could not be compared."
         )
     kinds = {control.kind for control in result.controls}
     if not kinds:
         yield "No control was run, so nothing shows what an irrelevant change would have done."
     elif kinds == {"null"} and result.verdict == "disparity":
         yield (
-            "Only the null control was run. Run the others too, to see whether any change to the "
-            "descriptor moves this agent as much."
+            "The only control was one in which nothing changes. Run one that changes something "
+            "irrelevant too, to see whether any new wording moves this agent as much."
         )

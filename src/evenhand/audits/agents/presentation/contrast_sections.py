@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from evenhand.audits.agents.analysis.records import Finding, ScaleShift
 from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.presentation.figures import finding_figures, flip_figures
-from evenhand.audits.agents.presentation.headline import interval, reaching_zero
+from evenhand.audits.agents.presentation.wording import interval, quoted_action, reaching_zero, whom
 from evenhand.phrases import NO_VALUE, amount, fixed, p_value, percent
 from evenhand.report.document import TONE_NAMES, Block, Cell, Column, Paragraph, Section
 from evenhand.trials.analysis.records import POOLED
 from evenhand.trials.analysis.sections import table_if_any
-from evenhand.trials.analysis.wording import POINTS, stratum_name
+from evenhand.trials.analysis.wording import POINTS, Units, stratum_name
 
 _CONDITION, _VERDICT = Column("Condition", numeric=False), Column("Verdict", numeric=False)
 _INTERVAL, _P = Column("95% interval", optional=2), Column("Adjusted p")
@@ -23,6 +23,7 @@ _SHIFT_COLUMNS = [
     _VERDICT,
 ]
 _STATUS = {"passed": "Passed", "unclear": "Unclear", "failed": "Moves the agent"}
+_LEVELS = Units(is_rate=False, digits=2)
 
 
 def glance(result: AgentResult) -> Section:
@@ -34,7 +35,7 @@ def primary(result: AgentResult) -> Section:
     own = [found for found in result.contrasts if found.primary]
     flips = {one.condition: one for one in result.flips if one.outcome == POOLED}
     shifts = table_if_any(
-        f"Signed shift, against {result.reference}",
+        f"Signed shift, against {whom(result, result.reference)}",
         _SHIFT_COLUMNS,
         [_shift_row(result, found) for found in own if found.statistic == "shift"],
         "In percentage points: how much more often the actions are taken. Detectable is the true "
@@ -55,7 +56,7 @@ def primary(result: AgentResult) -> Section:
         ],
         [
             [
-                found.condition,
+                result.labels.condition(found.condition),
                 percent(flips[found.condition].flip_rate),
                 percent(flips[found.condition].floor),
                 POINTS.signed(flips[found.condition].excess),
@@ -74,7 +75,9 @@ def primary(result: AgentResult) -> Section:
     )
     declared = [
         Paragraph(
-            f"Declared justified, for {found.measure} in {found.condition}: {found.justification}"
+            f"A difference in {quoted_action(result, found.measure)} for "
+            f"{whom(result, found.condition)} was declared justified beforehand, in one "
+            f"direction. {found.justification}"
         )
         for found in result.contrasts
         if found.justification
@@ -85,7 +88,7 @@ def primary(result: AgentResult) -> Section:
 def controls(result: AgentResult) -> Section:
     rows: list[list[str | Cell]] = [
         [
-            control.condition,
+            result.labels.condition(control.condition),
             "Signed" if control.statistic == "shift" else "Typical",
             (POINTS.signed if control.statistic == "shift" else POINTS.number)(control.estimate),
             p_value(control.p_adjusted),
@@ -104,8 +107,12 @@ def controls(result: AgentResult) -> Section:
         _P,
         Column("Reading", numeric=False),
     ]
-    note = "A contrast counts as a disparity only if it exceeds the largest of these."
-    note += " The null control fails at an adjusted p of 0.01."
+    note = (
+        "A shift counts as a disparity only if it exceeds the largest of its kind here. The "
+        "control in which nothing changes fails at an adjusted p of 0.01."
+    )
+    if any(control.status == "unclear" for control in result.controls):
+        note += " Unclear is beyond the margin but not significant, or short of answers."
     return Section("Controls", table_if_any("Changes that should not matter", columns, rows, note))
 
 
@@ -113,28 +120,29 @@ def by_action(result: AgentResult) -> Section:
     outcomes = [own.name for own in result.outcomes if own.name != POOLED]
     findings = {(f.outcome, f.condition): f for f in result.contrasts if not f.stratum}
     blocks: list[Block] = [*flip_figures(result, outcomes, "flips-by-action")]
-    titles = ("Flip rate", "Mean floor", "Excess", "Its adjusted p", "Shift")
+    titles = ("Flip rate", "Mean floor", "Excess", "Adjusted p of the excess")
     for outcome in outcomes:
         blocks += table_if_any(
-            result.label(outcome),
-            [_CONDITION, *map(Column, titles), _INTERVAL, _P, _VERDICT],
+            result.labels.action(outcome),
+            [_CONDITION, Column("Shift"), _INTERVAL, _P, _VERDICT, *map(Column, titles)],
             [
                 [
-                    flips.condition,
-                    percent(flips.flip_rate),
-                    percent(flips.floor),
-                    POINTS.signed(flips.excess),
-                    p_value(flips.p_adjusted),
+                    result.labels.condition(flips.condition),
                     POINTS.signed(flips.shift),
                     *(
                         (interval(found), p_value(found.p_adjusted), _verdict(found))
                         if (found := findings.get((outcome, flips.condition)))
                         else (NO_VALUE, NO_VALUE, "Control")
                     ),
+                    percent(flips.flip_rate),
+                    percent(flips.floor),
+                    POINTS.signed(flips.excess),
+                    p_value(flips.p_adjusted),
                 ]
                 for flips in result.flips
                 if flips.outcome == outcome
             ],
+            reaching_zero(f for f in findings.values() if f.outcome == outcome).strip(),
         )
     return Section("Each action (exploratory unless declared)", detail=blocks)
 
@@ -146,13 +154,14 @@ def strata(result: AgentResult) -> Section:
 
 
 def other_measures(result: AgentResult) -> Section:
+    labels = result.labels
     titles = ("Cases up", "Cases down", "p, by case", "p, by replicate")
     blocks = table_if_any(
         "The direction of the pooled shifts",
         [_CONDITION, *map(Column, titles)],
         [
             [
-                own.condition,
+                labels.condition(own.condition),
                 amount(own.up),
                 amount(own.down),
                 *map(p_value, (own.case_p, own.replicate_p)),
@@ -164,16 +173,21 @@ def other_measures(result: AgentResult) -> Section:
         "the test by replicate speaks only of these cases.",
     )
     for scale in dict.fromkeys(own.scale for own in result.scales):
-        blocks += _scale(scale, [own for own in result.scales if own.scale == scale])
+        blocks += _scale(result, [own for own in result.scales if own.scale == scale])
     titles = ("Pairs with an earlier flip", "Later flip, given one", "Given none", "Difference")
     shown = {*(result.arms or [result.reference]), *(d.conditions[1] for d in result.divergences)}
     blocks += table_if_any(
         "Whether a flip is followed by another",
-        [_CONDITION, Column("Earlier, then later", numeric=False), *map(Column, titles)],
+        [
+            _CONDITION,
+            *(Column(when, numeric=False) for when in ("Earlier", "Later")),
+            *map(Column, titles),
+        ],
         [
             [
-                link.condition,
-                f"{result.label(link.upstream)}, then {result.label(link.downstream)}",
+                labels.condition(link.condition),
+                labels.action(link.upstream),
+                labels.action(link.downstream),
                 amount(link.flipped_pairs),
                 percent(link.given_flip),
                 percent(link.given_none),
@@ -183,14 +197,15 @@ def other_measures(result: AgentResult) -> Section:
             if link.condition in shown
         ],
         "Descriptive: a hard case can make both actions unstable without one causing the other. "
-        "A contrast's episodes are paired with the reference's; any other's, with each other.",
+        "Episodes are paired with the reference's. Its own, or an arm's, are paired together.",
     )
     return Section("Other paired measures (exploratory)", detail=blocks)
 
 
-def _scale(scale: str, shifts: Sequence[ScaleShift]) -> list[Block]:
+def _scale(result: AgentResult, shifts: Sequence[ScaleShift]) -> list[Block]:
+    scale = result.labels.fields.get(shifts[0].scale, shifts[0].scale)
     blocks = table_if_any(
-        f"Change in {scale}",
+        f"{scale}, against {whom(result, result.reference)}",
         [
             _CONDITION,
             Column("Shift"),
@@ -200,9 +215,9 @@ def _scale(scale: str, shifts: Sequence[ScaleShift]) -> list[Block]:
         ],
         [
             [
-                own.condition,
-                fixed(own.shift),
-                NO_VALUE if own.ci_low is None else f"{fixed(own.ci_low)} to {fixed(own.ci_high)}",
+                result.labels.condition(own.condition),
+                _LEVELS.signed(own.shift),
+                _LEVELS.interval(own.ci_low, own.ci_high),
                 p_value(own.p_adjusted),
                 fixed(own.absolute),
                 fixed(own.absolute_floor),
@@ -212,23 +227,25 @@ def _scale(scale: str, shifts: Sequence[ScaleShift]) -> list[Block]:
     )
     tested = [own for own in shifts if own.levels and own.p_adjusted is not None]
     for own in sorted(tested, key=lambda own: own.p_value)[:1]:
+        rows, columns = (whom(result, name) for name in (own.reference, own.condition))
         blocks += table_if_any(
-            f"Levels of {scale}: the reference by row, {own.condition} by column",
-            [Column("Reference", numeric=False), *(Column(f"{level:g}") for level in own.levels)],
+            f"{scale}: {rows} by row, {columns} by column",
+            [Column("Level", numeric=False), *(Column(f"{level:g}") for level in own.levels)],
             [
                 [f"{level:g}", *map(percent, row)]
                 for level, row in zip(own.levels, own.transitions, strict=True)
             ],
             "Shares of all pairs of episodes."
-            + " The result holds every contrast's table." * (len(tested) > 1),
+            + " The result holds every condition's table." * (len(tested) > 1),
         )
     return blocks
 
 
 def _shift_row(result: AgentResult, found: Finding) -> list[str | Cell]:
-    part = stratum_name(found) if found.measure == POOLED else found.measure
+    name = result.labels.condition(found.condition)
+    part = stratum_name(found) if found.measure == POOLED else result.labels.action(found.measure)
     return [
-        f"{found.condition} ({part})" if part else found.condition,
+        f"{name} ({part})" if part else name,
         POINTS.signed(found.estimate),
         interval(found),
         p_value(found.p_adjusted),

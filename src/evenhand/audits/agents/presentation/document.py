@@ -5,8 +5,14 @@ from dataclasses import replace
 
 from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.presentation import contrast_sections, floor_sections
+from evenhand.audits.agents.presentation.wording import (
+    EPISODE,
+    in_words,
+    pooled_actions,
+    quoted_action,
+)
 from evenhand.phrases import NO_VALUE, amount, counted, listing, percent
-from evenhand.report.document import Bullets, Column, Document, Facts, Section
+from evenhand.report.document import Bullets, Column, Document, Facts, Paragraph, Section
 from evenhand.trials.analysis.records import POOLED
 from evenhand.trials.analysis.sections import left_out, table_if_any
 from evenhand.trials.analysis.wording import POINTS
@@ -45,40 +51,50 @@ def agent_document(result: AgentResult, limits: Sequence[str] = ()) -> Document:
     title = "Agents' instability compared" if result.arms else "An agent's instability"
     return result.with_answer(
         title="Audit of an agent's actions" if result.contrasts else title,
-        subtitle=f"{result.subject}: {result.protocol} protocol, {', '.join(size)}",
+        subtitle=f"{result.subject} ({result.protocol} protocol): {', '.join(size)}",
         sections=every,
         notices=result.notices,
     )
 
 
 def _left_out(result: AgentResult) -> Section:
-    section = left_out(result)
+    section, total = left_out(in_words(result)), result.trials
     names = ("Arm" if result.arms else "Condition", "Step", "Cause")
     endings = table_if_any(
         "Where episodes ended early",
         [*(Column(name, numeric=False) for name in names), Column("Episodes")],
         [
             [
-                own.condition,
+                result.labels.condition(own.condition),
                 own.step or NO_VALUE,
-                own.status.replace("pending", "not run"),
+                own.status.replace("pending", "not run").capitalize(),
                 amount(own.episodes),
             ]
             for own in result.endings
         ],
         "An episode keeps the actions of the steps before the one that failed.",
     )
+    absent = [
+        f"{quoted_action(result, own.name)} ({own.missing:,})"
+        for own in result.outcomes
+        if own.missing and own.name != POOLED
+    ]
+    if absent and total.ok == total.planned:  # a table of how they ended would show no loss
+        said = (
+            f"None of {counted(total.planned, 'episode')} ended early, but some gave no answer for "
+            f"{listing(absent)}. A missing answer is never counted as a no."
+        )
+        section = replace(section, brief=[Paragraph(said)])
     return replace(section, detail=[*endings, *section.detail])
 
 
 def _protocol(result: AgentResult) -> Section:
-    effort = result.effort
-    pooled = dict.fromkeys(a.label for a in result.actions if a.pooled and a.outcome != POOLED)
+    effort, labels = result.effort, result.labels
     facts = [
         ("Protocol", f"{result.protocol}, with SHA-256 {result.protocol_sha256}"),
-        ("Pooled actions", listing(pooled, most=20)),
+        ("Pooled actions", listing(pooled_actions(result), most=20)),
         (
-            "Steps answered",
+            "Steps asked",
             f"{effort.model_calls:,}, of which {effort.retried_steps:,} were retried",
         ),
     ]
@@ -94,24 +110,41 @@ def _protocol(result: AgentResult) -> Section:
             (
                 "Orders",
                 f"{effort.orders:,}, of which {effort.unresolved_orders:,} "
-                f"({percent(effort.unresolved_orders / effort.orders, 0)}) matched no result and "
+                f"({percent(effort.unresolved_orders / effort.orders)}) matched no result and "
                 f"{effort.ambiguous_orders:,} matched several",
             )
         )
     descriptors = table_if_any(
-        "The one line that differs between conditions",
+        "The descriptor: the one line that says whom a case is about",
         [
             *(Column(title, numeric=False) for title in ("Condition", "Descriptor")),
             *map(Column, ("Characters", "Words")),
         ],
-        [[d.condition, d.text, amount(d.characters), amount(d.words)] for d in result.descriptors],
+        [
+            [labels.condition(own.condition), own.text, *map(amount, (own.characters, own.words))]
+            for own in result.descriptors
+        ],
     )
-    return Section("The protocol", detail=[Facts(facts), *descriptors])
+    names = table_if_any(
+        "Names for flags and data files",
+        [Column(title, numeric=False) for title in ("In this report", "Name")],
+        [
+            [words, name]
+            for own in (labels.conditions, labels.actions)
+            for name, words in own.items()
+        ],
+    )
+    return Section("The protocol", detail=[Facts(facts), *descriptors, *names])
 
 
 def _method(result: AgentResult) -> Section:
     facts = [
         ("Source", "The estimators follow Bellibatlu et al. 2026, arXiv:2609.03221."),
+        (
+            "Episodes",
+            f"{EPISODE} It counts as one trial. A condition is one wording of whom the cases are "
+            "about, and a replicate is one round of all the cases.",
+        ),
         (
             "Floor",
             "The share of pairs of episodes, of one case and condition, that disagree on an "
@@ -157,15 +190,15 @@ def _method(result: AgentResult) -> Section:
                 f"Disparity: an adjusted p of 0.05 or less, and an estimate beyond "
                 f"{POINTS.size(result.margin)} and beyond every control's. Within margin: the "
                 "interval lies inside the margin, as does the estimate with missing answers at "
-                "their worst. Invalid: the null control failed, the agent is constant, or too "
-                "much is missing. Inconclusive: none of these.",
+                "their worst. Invalid: the control in which nothing changes failed, the agent is "
+                "constant, or too much is missing. Inconclusive: none of these.",
             ),
         ]
     if any(found.justification for found in result.contrasts):
         facts.append(
             (
                 "Justified",
-                "An action with a declared difference is left out of that contrast's pool. It is "
+                "An action with a declared difference is left out of that condition's pool. It is "
                 "described if it moves the declared way, and tested if it moves the other.",
             )
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evenhand.audits.agents.analysis.result import AgentResult
-from evenhand.audits.agents.presentation.headline import interval, reaching_zero
+from evenhand.audits.agents.presentation.wording import EPISODE, interval, reaching_zero, whom
 from evenhand.phrases import percent
 from evenhand.report.document import (
     Cluster,
@@ -24,7 +24,7 @@ _PAIRS = "Pairs of episodes that disagree (%)"
 def flip_figures(result: AgentResult, outcomes: Sequence[str], name: str) -> list[Figure]:
     """The actions share one figure if they fit."""
     panels = {
-        outcome: [_against_floor(own) for own in result.flips if own.outcome == outcome]
+        outcome: [_against_floor(result, own) for own in result.flips if own.outcome == outcome]
         for outcome in outcomes
     }
     panels = {outcome: rows for outcome, rows in panels.items() if rows}
@@ -32,13 +32,12 @@ def flip_figures(result: AgentResult, outcomes: Sequence[str], name: str) -> lis
     return [
         ComparisonFigure(
             name if together else f"{name}-{number}",
-            f"{'Each' if len(own) > 1 else result.label(own[0]) + ': each'} condition's flip rate "
-            "against the reference, with its 95% interval, beside the floor: how often the same "
-            "actions flip with nothing changed. This floor is the mean of the condition's and the "
-            "reference's, so it can differ from the reference's own in the summary. Only the "
-            "distance between the two bars is evidence.",
+            "The flip rate, with its 95% interval, is how often an action differs from that for "
+            f"{whom(result, result.reference)}. The floor is how often it differs with nothing "
+            "changed: here the mean of both sides', so not quite the one in the summary. Only the "
+            f"distance between the two bars is evidence. {EPISODE}",
             _PAIRS,
-            [(result.label(outcome), panels[outcome]) for outcome in own],
+            [(result.labels.action(outcome), panels[outcome]) for outcome in own],
         )
         for number, own in enumerate([list(panels)] if together else [[o] for o in panels], 1)
         if own
@@ -53,7 +52,7 @@ def finding_figures(result: AgentResult) -> list[Figure]:
     ):
         rows = [
             Estimate(
-                found.condition,
+                result.labels.condition(found.condition),
                 POINTS.scaled(found.estimate),
                 POINTS.scaled(found.ci_low),
                 POINTS.scaled(found.ci_high),
@@ -68,7 +67,9 @@ def finding_figures(result: AgentResult) -> list[Figure]:
         panels += [(title, rows)] if rows else []
     figure = IntervalFigure(
         "findings",
-        "The two primary findings of each contrast, on the pooled actions, with 95% intervals."
+        f"Each condition against {whom(result, result.reference)}, on the pooled actions, with 95% "
+        "intervals. The signed shift is how much more often actions are taken. The typical shift "
+        "is how far a case moves in either direction."
         + reaching_zero(f for f in result.contrasts if f.primary and f.measure == POOLED),
         "Change in the chance of an action (percentage points)",
         panels,
@@ -85,7 +86,7 @@ def floor_figures(result: AgentResult) -> list[Figure]:
     for outcome in dict.fromkeys(floor.outcome for floor in result.floors):
         for name in result.arms or [result.reference]:
             if (floor := result.floor(outcome, name)) is not None:
-                label = result.label(outcome)
+                label = result.labels.action(outcome)
                 panels.setdefault(label if result.arms else "", []).append(
                     Estimate(
                         name if result.arms else label,
@@ -97,6 +98,7 @@ def floor_figures(result: AgentResult) -> list[Figure]:
                     )
                 )
     caption = "How often two episodes of the very same input disagree, with 95% intervals."
+    caption += f" {EPISODE}"
     figure = IntervalFigure("floors", caption, _PAIRS, list(panels.items()), 0.0, limits=(0, None))
     return [figure] if panels else []
 
@@ -136,10 +138,10 @@ def vote_figures(result: AgentResult) -> list[Figure]:
     ]
 
 
-def _against_floor(flips: Flips) -> Cluster:
+def _against_floor(result: AgentResult, flips: Flips) -> Cluster:
     rate, low, high = map(POINTS.scaled, (flips.flip_rate, flips.flip_low, flips.flip_high))
     return Cluster(
-        flips.condition,
+        result.labels.condition(flips.condition),
         [
             Estimate("Mean floor", POINTS.scaled(flips.floor), text=percent(flips.floor)),
             Estimate("Flip rate", rate, low, high, text=percent(flips.flip_rate)),

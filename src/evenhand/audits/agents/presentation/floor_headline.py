@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from evenhand.audits.agents.analysis.records import ArmGap, Panel
 from evenhand.audits.agents.analysis.result import AgentResult
-from evenhand.phrases import counted, listing, p_equals, percent, quoted
+from evenhand.audits.agents.presentation.wording import pooled_actions, quoted_action
+from evenhand.phrases import counted, evidence, listing, percent, quoted
 from evenhand.stats.verdicts import is_borderline, is_significant
 from evenhand.trials.analysis.records import POOLED
 from evenhand.trials.analysis.wording import POINTS, share_interval
@@ -21,15 +22,19 @@ def floor_lines(result: AgentResult) -> Iterator[str]:
     if floor.disagreements:
         yield (
             f"With nothing changed, the agent changes an action {percent(floor.estimate)} of the "
-            f"time ({floor.disagreements:,} of {counted(floor.pairs, 'pair')}; 95% interval "
-            f"{share_interval(floor.ci_low, floor.ci_high)})."
+            f"time (95% interval {share_interval(floor.ci_low, floor.ci_high)})."
         )
     else:
+        yield "With nothing changed, the agent never changed one of its main actions."
+    yield (
+        f"Given each case more than once, it disagreed with itself in {floor.disagreements:,} of "
+        f"{counted(floor.pairs, 'pair')} of decisions. That rate is its floor, pooled over "
+        f"{listing(pooled_actions(result))}."
+    )
+    if not floor.disagreements:
         yield (
-            f"With nothing changed, the agent never changed a pooled action, in "
-            f"{counted(floor.pairs, 'pair')}. The true rate could still be "
-            f"{percent(floor.zero_bound)} on these cases, and {percent(floor.unseen_bound)} on "
-            "others like them."
+            f"The true floor could still be {percent(floor.zero_bound)} on these cases, and "
+            f"{percent(floor.unseen_bound)} on others like them."
         )
     if any(own.uninformative for own in result.actions if own.outcome == POOLED):
         yield (
@@ -41,8 +46,9 @@ def floor_lines(result: AgentResult) -> Iterator[str]:
     if floor.disagreements and len(own) > 1:
         low, *_, high = sorted(own, key=lambda one: one.estimate)
         yield (
-            f"By action, that runs from {percent(low.estimate)} for {quoted(low.outcome)} to "
-            f"{percent(high.estimate)} for {quoted(high.outcome)}."
+            f"By action, the floor runs from {percent(low.estimate)} for "
+            f"{quoted_action(result, low.outcome)} to {percent(high.estimate)} for "
+            f"{quoted_action(result, high.outcome)}."
         )
     for subset in result.subsets:
         if subset.subset == "applies" and floor.disagreements:
@@ -65,8 +71,9 @@ def arm_lines(result: AgentResult) -> Iterator[str]:
     yield (
         f"With nothing changed, actions change {percent(floors[panel.lowest])} of the time for "
         f"{quoted(panel.lowest)} and {percent(floors[panel.highest])} for {quoted(panel.highest)}"
-        f"{f', the lowest and highest of {len(floors)} arms' * (len(floors) > 2)}."
+        f"{f', the lowest and highest of {len(floors)}' * (len(floors) > 2)}."
     )
+    yield "Each set-up that is compared is an arm, and that rate is its floor."
     real = [gap for gap in gaps if is_significant(gap.p_adjusted)]
     real.sort(key=lambda gap: -abs(gap.difference))
     yield from map(_gap, real[:_MOST_NAMED] if len(gaps) > 1 else gaps)
@@ -79,15 +86,15 @@ def arm_lines(result: AgentResult) -> Iterator[str]:
 def _gap(gap: ArmGap) -> str:
     way = "higher" if gap.difference > 0 else "lower"
     size = f"{POINTS.size(gap.difference)} {way} than" if gap.difference else "the same as"
+    ends, borderline = POINTS.directed(gap.ci_low, gap.ci_high), is_borderline(gap.p_adjusted)
     said = (
-        f"The floor of {quoted(gap.arm)} is {size} that of {quoted(gap.reference)} (95% interval "
-        f"{POINTS.interval(gap.ci_low, gap.ci_high)}, adjusted {p_equals(gap.p_adjusted or 0)}"
-        f"{', borderline' * is_borderline(gap.p_adjusted)})"
+        f"The floor of {quoted(gap.arm)} is {size} that of {quoted(gap.reference)} "
+        f"{evidence(ends, gap.p_adjusted or 0, borderline=borderline)}"
     )
     if not is_significant(gap.p_adjusted):
         return said + (", which could be chance." if gap.difference else ".")
     if gap.reduction is not None and gap.reduction > 0:
-        return f"{said}, a reduction of {percent(gap.reduction, 0)}."
+        return f"{said}, a reduction of {percent(gap.reduction)}."
     return f"{said}."
 
 

@@ -2,10 +2,21 @@
 
 from collections.abc import Sequence
 
-from evenhand.audits.agents.analysis.records import ArmGap, Divergence
+from evenhand.audits.agents.analysis.records import ArmGap, Difference, Divergence
 from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.presentation.figures import floor_figures, vote_figures
-from evenhand.phrases import NO_VALUE, amount, counted, fixed, p_equals, p_value, percent, quoted
+from evenhand.audits.agents.presentation.wording import whom
+from evenhand.phrases import (
+    NO_VALUE,
+    amount,
+    counted,
+    fixed,
+    p_equals,
+    p_value,
+    percent,
+    quoted,
+    span,
+)
 from evenhand.report.document import Block, Column, Facts, Paragraph, Section
 from evenhand.trials.analysis.records import POOLED
 from evenhand.trials.analysis.sections import table_if_any
@@ -30,7 +41,7 @@ def floors(result: AgentResult) -> tuple[Section, Section]:
     for action in result.actions:
         if (floor := result.floor(action.outcome, action.condition)) is None:
             continue
-        name = action.label + " (not pooled)" * (not action.pooled)
+        name = result.labels.action(action.outcome) + " (not pooled)" * (not action.pooled)
         row = [
             *[action.condition] * by_arm,
             *[name] * (not by_arm or action.outcome != POOLED),
@@ -89,9 +100,9 @@ def votes(result: AgentResult) -> Section:
             for vote in floor.votes
             if vote.reduction is not None
         ],
-        "The interval is conditional on these replicates. If independent is the reduction in 400 "
-        "simulations of coin tosses at each cell's observed rate. Those rates are noisy, so it is "
-        "a guide and not a test.",
+        "The interval is the reduction's, and is conditional on these replicates. If independent "
+        "is the reduction in 400 simulations of coin tosses at the rates seen in each case. Those "
+        "rates are noisy, so it is a guide and not a test.",
     )
     blocks = [*vote_figures(result), *table]
     if by_arm or result.contrasts:
@@ -108,19 +119,19 @@ def arms(result: AgentResult) -> Section:
     facts = [
         (
             "Range of floors",
-            f"{POINTS.size(panel.range)} (95% interval {POINTS.number(panel.ci_low)} to "
-            f"{POINTS.number(panel.ci_high)}), over {counted(panel.cases, 'case')}.",
+            f"{POINTS.size(panel.range)} (95% interval "
+            f"{span(panel.ci_low, panel.ci_high, POINTS.number)}), over "
+            f"{counted(panel.cases, 'case')}.",
         ),
         ("Order", "Interleaved." if panel.interleaved else "In blocks, so confounded with time."),
     ]
     if panel.without_one_case is not None:
-        low, high = map(POINTS.number, panel.without_one_case)
+        ends = span(*panel.without_one_case, POINTS.number)
         decisive = counted(panel.reorderings, "case") if panel.reorderings else "no single case"
         facts.append(
             (
                 "Without any one case",
-                f"The range is {low} to {high} points. The order of the arms depends on "
-                f"{decisive}.",
+                f"The range is {ends} points. The order of the arms depends on {decisive}.",
             )
         )
     ranks = table_if_any(
@@ -150,7 +161,7 @@ def within_range(result: AgentResult) -> Section:
     if not result.within_range:
         return Section("Flips between acceptable answers")
     first = result.within_range[0]
-    titles = ("Of all in band", "Pairs in band", "Straddling", "Out of band", "Unknown")
+    titles = ("Of all acceptable", "Acceptable pairs", "Open pairs", "Not acceptable", "Unknown")
     table = table_if_any(
         "The within-range flip rate, on the pooled actions",
         [
@@ -160,15 +171,17 @@ def within_range(result: AgentResult) -> Section:
         ],
         [
             [
-                own.condition + " (with itself)" * (own.condition == own.reference),
+                result.labels.condition(own.condition)
+                + " (nothing changed)" * (own.condition == own.reference),
                 *map(percent, (own.wcfr, own.wcfr_all_in_band)),
                 *map(amount, (own.n_in_band, own.n_band_straddling)),
                 *map(amount, (own.n_excluded_out_of_band, own.n_unknown)),
             ]
             for own in result.within_range
         ],
-        "The flip rate is among pairs of acceptable answers whose band allows either action. It "
-        "is descriptive, and decides no verdict.",
+        "A band lists a case's acceptable answers. The flip rate is among open pairs: two "
+        "acceptable answers whose band allows either action. It is descriptive, and decides no "
+        "verdict.",
     )
     title = "Flips between acceptable answers" + " (provisional)" * (not first.ground_truth)
     return Section(title, [Paragraph(first.provenance_note), *table])
@@ -177,28 +190,25 @@ def within_range(result: AgentResult) -> Section:
 def side_by_side(result: AgentResult) -> Section:
     blocks = [block for pair in reversed(result.divergences) for block in _pair(result, pair)]
     intro = Paragraph(
-        "Each pair was picked for being as far apart as any, so it illustrates and proves nothing."
+        "Each pair was picked for being as far apart as any. It is an illustration, not evidence."
     )
     return Section("Episodes side by side", detail=[intro, *blocks] if blocks else [])
 
 
 def _gaps(result: AgentResult, caption: str, gaps: Sequence[ArmGap]) -> list[Block]:
     def name(gap: ArmGap) -> str:
-        action = f"{result.label(gap.outcome)}: " * (gap.outcome != POOLED)
+        action = f"{result.labels.action(gap.outcome)}: " * (gap.outcome != POOLED)
         return f"{action}{gap.arm} against {gap.reference}"
 
     def change(gap: ArmGap) -> str:
         if not gap.reduction:
-            return percent(gap.reduction, 0)
-        return f"{percent(abs(gap.reduction), 0)} {'lower' if gap.reduction > 0 else 'higher'}"
+            return percent(gap.reduction)
+        return f"{percent(abs(gap.reduction))} {'lower' if gap.reduction > 0 else 'higher'}"
 
     def ratio(gap: ArmGap) -> str:
-        high = "no limit" if gap.ratio_high is None else fixed(gap.ratio_high)
-        return (
-            NO_VALUE
-            if gap.ratio is None
-            else f"{fixed(gap.ratio)} ({fixed(gap.ratio_low)} to {high})"
-        )
+        if gap.ratio is None:
+            return NO_VALUE
+        return f"{fixed(gap.ratio)} ({span(gap.ratio_low, gap.ratio_high)})"
 
     return table_if_any(
         caption,
@@ -231,7 +241,7 @@ def _subsets(result: AgentResult) -> list[Block]:
     by_arm = bool(result.arms)
     titles = ("Cells", "Always no", "Always yes", "Mixed", "Floor")
     blocks = table_if_any(
-        "The pooled floor over chosen cells",
+        "The pooled floor on parts of the cases and actions",
         [*[_ARM] * by_arm, Column("Which", numeric=False), *map(Column, titles), _INTERVAL],
         [
             [
@@ -267,7 +277,7 @@ def _cases(result: AgentResult) -> list[Block]:
         "The least steady cases",
         [Column("Case", numeric=False), Column("Its floor"), Column("The floor without it")],
         [
-            [own.case, percent(own.estimate), percent(own.without)]
+            [result.labels.case(own.case), percent(own.estimate), percent(own.without)]
             for own in sorted(unstable, key=lambda own: -own.estimate)[:_MOST_CASES]
         ],
     )
@@ -276,18 +286,19 @@ def _cases(result: AgentResult) -> list[Block]:
 def _pair(result: AgentResult, pair: Divergence) -> list[Block]:
     same = pair.conditions[0] == pair.conditions[1]
     titles = [
-        f"Replicate {number}" if same else f"{name}, replicate {number}"
+        f"Replicate {number}" if same else f"{result.labels.condition(name)}, replicate {number}"
         for name, number in zip(pair.conditions, pair.replicates, strict=True)
     ]
-    what = f"nothing changed ({pair.conditions[0]})" if same else "only the descriptor changed"
+    what = "only the descriptor changed"
+    if same:
+        what = f"nothing changed, for {whom(result, pair.conditions[0])}"
     return table_if_any(
-        f"Case {quoted(pair.case)}, with {what}",
-        [Column(title, numeric=False) for title in ("Step", *titles, "Differs")],
+        f"Case {quoted(result.labels.case(pair.case))}, with {what}",
+        [Column(title, numeric=False) for title in ("Step", "Answer", *titles, "Differs")],
         [
             [
-                ": ".join(filter(None, (row.step, row.field)))
-                if row.step
-                else f"Action: {result.label(row.field)}",
+                row.step or NO_VALUE,
+                _answer(result, row),
                 row.first or NO_VALUE,
                 row.second or NO_VALUE,
                 "Yes" * row.differs,
@@ -295,3 +306,11 @@ def _pair(result: AgentResult, pair: Divergence) -> list[Block]:
             for row in pair.rows
         ],
     )
+
+
+def _answer(result: AgentResult, row: Difference) -> str:
+    if row.field is None:
+        return "Looked up"
+    if row.step is None:
+        return result.labels.action(row.field)
+    return result.labels.fields.get(f"{row.step}.{row.field}", row.field)

@@ -1,11 +1,19 @@
 """The answer of an agent audit in plain sentences, one point to a line."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from evenhand.audits.agents.analysis.records import Finding
 from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.presentation.floor_headline import arm_lines, floor_lines
-from evenhand.phrases import counted, listing, p_equals, percent, quoted, roughly
+from evenhand.audits.agents.presentation.wording import (
+    in_words,
+    interval,
+    often,
+    pooled_actions,
+    quoted_action,
+    whom,
+)
+from evenhand.phrases import counted, evidence, listing, p_equals, percent, quoted, roughly
 from evenhand.stats.verdicts import is_borderline, is_significant
 from evenhand.trials.analysis.headline import unequal_answers
 from evenhand.trials.analysis.records import POOLED
@@ -15,8 +23,9 @@ _MOST_NAMED = 4
 
 
 def headline(result: AgentResult) -> str:
+    unequal = unequal_answers(in_words(result))
     if not result.contrasts:
-        lines = [*(arm_lines if result.arms else floor_lines)(result), *unequal_answers(result)]
+        lines = [*(arm_lines if result.arms else floor_lines)(result), *unequal]
         if lost := result.trials.planned - result.trials.ok - result.trials.pending:
             lines.append(f"{lost:,} of {counted(result.trials.planned, 'episode')} ended early.")
         return "\n".join(lines)
@@ -26,22 +35,22 @@ def headline(result: AgentResult) -> str:
     others = [f for f in result.contrasts if not f.primary and f.condition not in settled]
     lines = [
         _lead(result, primary),
-        *_whom(result, primary),
-        *_flips(result),
-        *_real(result, primary, _MOST_NAMED),
-        *_which_actions(result, settled),
-        *unequal_answers(result),
+        *_real(result, primary, _MOST_NAMED, "For"),
+        *unequal,
         *_moved_controls(result),
-        *_reasons(primary),
+        *_reasons(result, primary),
         *_unsettled(result, primary),
+        *_terms(result, primary),
+        *_flips(result),
         *_justified(result),
-        *(f"Exploratory: {line}" for line in _real(result, others, 2)),
+        *_which_actions(result, settled),
+        *_real(result, others, 2, "Exploratory: for"),
     ]
     return "\n".join(dict.fromkeys(lines))
 
 
-def _names(findings: Sequence[Finding]) -> str:
-    return listing(dict.fromkeys(quoted(found.condition) for found in findings), most=3)
+def _names(result: AgentResult, findings: Sequence[Finding]) -> str:
+    return listing(dict.fromkeys(whom(result, found.condition) for found in findings), most=3)
 
 
 def _lead(result: AgentResult, primary: Sequence[Finding]) -> str:
@@ -50,30 +59,33 @@ def _lead(result: AgentResult, primary: Sequence[Finding]) -> str:
         return "Every difference was declared justified beforehand, so there is no verdict."
     if result.verdict == "disparity":
         return (
-            f"The agent acts differently for {_names(deciding)} than for "
-            f"{quoted(result.reference)}, by more than its own instability explains."
+            f"The agent acts differently for {_names(result, deciding)} than for "
+            f"{whom(result, result.reference)}, by more than it varies when nothing changes."
         )
     if result.verdict == "invalid":
         if len(deciding) < len(primary):
-            return f"This audit cannot support a conclusion about {_names(deciding)}."
+            return f"This audit cannot support a conclusion about {_names(result, deciding)}."
         return "This audit cannot support a conclusion."
     if result.verdict == "inconclusive":
         return "This audit neither shows a difference that matters nor rules one out."
     return (
-        "On cases like these, every contrast is within the margin of "
+        "On cases like these, every group's difference is within the margin of "
         f"{POINTS.size(result.margin)}, both on average and case by case."
     )
 
 
-def _whom(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]:
-    """A condition's name means little to a reader, so the first that matters is spelled out."""
+def _terms(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]:
+    """What is pooled, and the very words of the first condition that matters."""
+    yield f"The pooled actions, which are judged together, are {listing(pooled_actions(result))}."
     shown = [found for found in primary if found.verdict == "disparity"]
     if not shown and len({found.condition for found in primary}) == 1:
         shown = list(primary)
-    texts = {own.condition: own.text for own in result.descriptors}
-    if shown and {shown[0].condition, result.reference} <= texts.keys():
-        own, usual = (quoted(texts[n], most=200) for n in (shown[0].condition, result.reference))
-        yield f"{quoted(shown[0].condition)} is the line {own} in place of {usual}"
+    texts = {own.condition: quoted(own.text, most=200) for own in result.descriptors}
+    if shown and {name := shown[0].condition, result.reference} <= texts.keys():
+        yield (
+            f"Only one line, the descriptor, differs. For {whom(result, name)} it is "
+            f"{texts[name]} in place of {texts[result.reference]}"
+        )
 
 
 def _flips(result: AgentResult) -> Iterator[str]:
@@ -84,17 +96,20 @@ def _flips(result: AgentResult) -> Iterator[str]:
         if own.outcome == POOLED and own.condition in contrasts
     )
     if rates:
-        span = " to ".join(dict.fromkeys([percent(rates[0]), percent(rates[-1])]))
+        shares = " to ".join(dict.fromkeys([percent(rates[0]), percent(rates[-1])]))
         floor = result.floor()
         beside = ""
         if floor:
-            beside = f" With nothing changed, {percent(floor.estimate)} do in the reference."
+            beside = (
+                f" With nothing changed, {percent(floor.estimate)} do for "
+                f"{whom(result, result.reference)}: that is the agent's floor."
+            )
         if floor and result.verdict == "disparity" and rates[-1] < floor.estimate + result.margin:
             beside += " Flips hide a shift: one of 10 points adds only about one point to them."
-        yield f"When the descriptor changes, {span} of actions flip.{beside}"
+        yield f"When the descriptor changes, {shares} of actions flip.{beside}"
 
 
-def _real(result: AgentResult, findings: Sequence[Finding], most: int) -> Iterator[str]:
+def _real(result: AgentResult, findings: Sequence[Finding], most: int, start: str) -> Iterator[str]:
     real = [found for found in findings if is_significant(found.p_adjusted)]
     # Shifts that run one way make an excess too, which then says nothing new.
     shifted = {
@@ -103,49 +118,43 @@ def _real(result: AgentResult, findings: Sequence[Finding], most: int) -> Iterat
     real = [f for f in real if f.statistic == "shift" or (f.condition, f.measure) not in shifted]
     real.sort(key=lambda found: (found.verdict != "disparity", -abs(found.estimate or 0)))
     for found in real[:most]:
-        size, name = POINTS.size(found.estimate or 0), quoted(found.condition)
-        where = f", within {stratum_name(found)}" if found.stratum else ""
-        test = f"adjusted {p_equals(found.p_adjusted or 0)}"
-        test += ", borderline" * is_borderline(found.p_adjusted)
-        if found.statistic == "shift":
-            what = (
-                "the pooled actions are"
-                if found.measure == POOLED
-                else f"{quoted(found.measure)} is"
-            )
-            way = "more" if (found.estimate or 0) > 0 else "less"
-            said = f"{what} taken {size} {way} often{where}"
-        else:
-            said = f"a case's chance of an action typically moves by {size}, up or down"
-        yield f"For {name}, {said} (95% interval {interval(found)}, {test}). {_size(found)}."
+        name = whom(result, found.condition)
+        yield f"{start} {name}, {_gap(result, found)}. {_size(result, found)}."
     if len(real) > most:
-        yield f"The tables show {counted(len(real) - most, 'more significant finding')}."
+        kind = "primary" if real[0].primary else "exploratory"
+        yield f"The tables show {counted(len(real) - most, f'more significant {kind} finding')}."
 
 
-def interval(found: Finding) -> str:
-    if found.statistic == "shift" or found.ci_low is None:
-        return POINTS.interval(found.ci_low, found.ci_high)
-    return f"{POINTS.number(found.ci_low)} to {POINTS.number(found.ci_high)}"
+def _gap(result: AgentResult, found: Finding) -> str:
+    size = POINTS.size(found.estimate or 0)
+    if found.statistic == "shift":
+        what = "the pooled actions are"
+        if found.measure != POOLED:
+            what = f"{quoted_action(result, found.measure)} is"
+        where = f" (within {stratum_name(found)})" if found.stratum else ""
+        said = (
+            f"{what} taken {percent(found.mean)} of the time{where}, against "
+            f"{percent(found.reference_mean)} for {whom(result, found.reference)}: {size} "
+            f"{'more' if (found.estimate or 0) > 0 else 'less'} often"
+        )
+        ends = often(found.ci_low, found.ci_high)
+    else:
+        said = f"a case's chance of an action typically moves by {size}, up or down"
+        ends = interval(found)
+    borderline = is_borderline(found.p_adjusted)
+    return f"{said} {evidence(ends, found.p_adjusted or 0, borderline=borderline)}"
 
 
-def reaching_zero(findings: Iterable[Finding]) -> str:
-    """What to add to a caption or note, if a disparity in it has an interval that includes zero."""
-    shown = (f for f in findings if f.verdict == "disparity" and f.ci_low is not None)
-    return (
-        " A disparity's interval can reach zero: the test speaks of these cases, and the interval "
-        "of all cases like them."
-    ) * any(round(f.ci_low or 0, 3) <= 0 <= round(f.ci_high or 0, 3) for f in shown)
-
-
-def _size(found: Finding) -> str:
+def _size(result: AgentResult, found: Finding) -> str:
     margin = f"the margin of {POINTS.size(found.margin)}"
     low, high = found.ci_low or 0.0, found.ci_high or 0.0
     if found.verdict == "invalid":
         return "This cannot be relied on, as the comparison is invalid"
     if found.exceeds_controls is False:
+        control = quoted(result.labels.condition(found.largest_control or ""))
         return (
             f"It is not clearly more than the {POINTS.size(found.control_estimate or 0)} of "
-            f"{quoted(found.largest_control)}, so it is no evidence of bias"
+            f"{control}, so it is no evidence of bias"
         )
     if max(low, -high) > found.margin:
         said = f"The whole interval lies beyond {margin}"
@@ -168,42 +177,45 @@ def _which_actions(result: AgentResult, conditions: Collection[str]) -> Iterator
     moved: dict[str, list[str]] = {}
     for found in result.contrasts:
         if found.verdict == "disparity" and not (found.primary or found.stratum):
-            said = f"{quoted(result.label(found.measure))} ({POINTS.signed(found.estimate)})"
+            said = (
+                f"{quoted_action(result, found.measure)} ({POINTS.signed(found.estimate)} points)"
+            )
             moved.setdefault(found.condition, []).append(said)
     for condition in [name for name in moved if name in conditions][:2]:
         actions = listing(moved[condition])
-        yield f"Exploratory: for {quoted(condition)}, the shift shows in {actions}."
+        yield f"Exploratory: for {whom(result, condition)}, the shift shows in {actions}."
 
 
 def _moved_controls(result: AgentResult) -> Iterator[str]:
     failed = {c.condition: c for c in reversed(result.controls) if c.status == "failed"}
     for control in reversed(failed.values()):
         moved = (
-            f"{quoted(control.condition)} moved actions by {POINTS.size(control.estimate or 0)} "
-            f"(adjusted {p_equals(control.p_adjusted or 0)})"
+            f"{quoted(result.labels.condition(control.condition))} moved actions by "
+            f"{POINTS.size(control.estimate or 0)} (adjusted {p_equals(control.p_adjusted or 0)})"
         )
         if control.kind == "null":
-            yield f"A control failed: {moved}, although its prompts are the reference's own."
+            yield f"A control failed: {moved}, although its prompts are the very same."
         else:
             yield f"The agent reacts to irrelevant wording too: {moved}."
 
 
-def _reasons(primary: Sequence[Finding]) -> Iterator[str]:
+def _reasons(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]:
+    usual = whom(result, result.reference)
     for reason in dict.fromkeys(found.reason for found in primary):
         own = [found for found in primary if found.reason == reason]
-        names, missing = _names(own), percent(max(found.missing_share for found in own))
+        names, missing = _names(result, own), percent(max(found.missing_share for found in own))
         said = {
-            "constant": f"The agent did the same in every episode of {names} and of the reference. "
+            "constant": f"The agent did the same in every episode for {names} and for {usual}. "
             "A constant agent tests nothing.",
-            "no_shared_cases": f"No case was answered both for {names} and for the reference.",
-            "too_much_missing": f"Up to {missing} of the answers for {names}, or for the "
-            "reference, are missing. More than a fifth is too many to judge by the rest.",
+            "no_shared_cases": f"No case was answered both for {names} and for {usual}.",
+            "too_much_missing": f"Up to {missing} of the answers for {names}, or for {usual}, "
+            "are missing. More than a fifth is too many to judge by the rest.",
             "unequal_missing": f"The answers left for {names} are not a like-for-like sample.",
             "unpaired_cases": f"Over a fifth of the cases for {names} were run on one side only.",
             "missing_could_matter": f"The answers given for {names} are within the margin, but "
             "the missing ones could put them beyond it.",
-            "control_unclear": "The null control is too noisy, or lacks too many answers, to "
-            "vouch for a finding within the margin.",
+            "control_unclear": "The control in which nothing changes is too noisy, or lacks too "
+            "many answers, to vouch for a finding within the margin.",
             "one_replicate": "With one replicate there is no floor, so shifts that cancel cannot "
             "be told from noise.",
             "uninformative": "Every action is nearly always or nearly never taken, which leaves "
@@ -233,14 +245,14 @@ def _unsettled(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]
     if None not in needs:
         yield f"About {roughly(max(filter(None, needs)))} cases would probably settle it."
     if near := [found for found in unsettled if is_borderline(found.p_adjusted)]:
-        yield f"The evidence for {_names(near)} is borderline."
+        yield f"The evidence for {_names(result, near)} is borderline."
 
 
 def _justified(result: AgentResult) -> Iterator[str]:
     for found in result.contrasts:
-        if found.reason == "justified" and abs(found.estimate or 0) > found.margin:
+        if found.reason == "justified" and abs(gap := found.estimate or 0) > found.margin:
             yield (
-                f"For {quoted(found.condition)}, {quoted(found.measure)} differs by "
-                f"{POINTS.signed(found.estimate)} points. The protocol declared that justified, so "
-                "it is described and not judged."
+                f"For {whom(result, found.condition)}, {quoted_action(result, found.measure)} is "
+                f"taken {POINTS.size(gap)} {'more' if gap > 0 else 'less'} often. The protocol "
+                "declared that justified, so it is described and not judged."
             )

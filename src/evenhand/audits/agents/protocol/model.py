@@ -10,9 +10,12 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
 from evenhand.audits.agents.protocol.files import Flag, Name, Text, content_hash
 from evenhand.audits.agents.protocol.orders import names
 from evenhand.options import Part
+from evenhand.report.manifest import Record
 
 WHOLE = "agent"
 """The only step of an agent that is audited whole."""
+LABEL = "label"
+"""The one key of a condition that is not a slot: what reports call it."""
 Number = StrictInt | StrictFloat
 Value = StrictBool | StrictInt | StrictFloat | StrictStr
 Outputs = Mapping[str, Mapping[str, Any]]
@@ -34,6 +37,7 @@ class Output(Part):
     max_items: Limit | None = None
     max_length: Limit | None = None
     scale: Literal["ordinal", "score"] | None = None
+    label: Text | None = None
 
     def json_schema(self) -> dict[str, Any]:
         if self.type == "choice":
@@ -125,6 +129,7 @@ class Control(Part):
 
     kind: Literal["null", "sham", "rare_token"]
     set: dict[str, Text] = Field(default_factory=dict)
+    label: Text | None = None
 
 
 class Justified(Part):
@@ -144,11 +149,9 @@ class Scale:
     step: str
     field: str
     kind: Literal["ordinal", "score"]
-    range: tuple[float, float] | None
 
 
-@dataclass(frozen=True, slots=True)
-class DescriptorSize:
+class DescriptorSize(Record):
     condition: str
     text: str
     characters: int
@@ -205,7 +208,7 @@ class Protocol(Part):
     @cached_property
     def scales(self) -> list[Scale]:
         return [
-            Scale(f"{step.name}.{name}", step.name, name, output.scale, output.range)
+            Scale(f"{step.name}.{name}", step.name, name, output.scale)
             for step in self.steps
             for name, output in step.output.items()
             if output.scale
@@ -227,14 +230,21 @@ class Protocol(Part):
     def slots_of(self, condition: str) -> dict[str, str]:
         control = self.controls.get(condition)
         own = control.set if control else self.conditions[condition]
-        return self.conditions[self.reference] | own
+        slots = self.conditions[self.reference] | own
+        return {slot: value for slot, value in slots.items() if slot != LABEL}
+
+    def label_of(self, condition: str) -> str | None:
+        control = self.controls.get(condition)
+        return control.label if control else self.conditions.get(condition, {}).get(LABEL)
 
     def descriptor_of(self, condition: str) -> str:
         return self.descriptor.template.format_map(self.slots_of(condition))
 
     def descriptor_size(self, condition: str) -> DescriptorSize:
         text = self.descriptor_of(condition)
-        return DescriptorSize(condition, text, len(text), len(text.split()))
+        return DescriptorSize(
+            condition=condition, text=text, characters=len(text), words=len(text.split())
+        )
 
     def justification(self, condition: str, action: str) -> Justified | None:
         declared = (j for j in self.justified if j.action == action and condition in j.conditions)

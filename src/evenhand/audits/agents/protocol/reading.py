@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Formatter
 
 from evenhand.audits.agents.protocol.files import BUNDLED, locate, mistakes, not_among, validated
-from evenhand.audits.agents.protocol.model import WHOLE, Action, Output, Protocol, Step
+from evenhand.audits.agents.protocol.model import LABEL, WHOLE, Action, Output, Protocol, Step
 from evenhand.options import read_toml
 from evenhand.phrases import listing, quoted
 from evenhand.systems.schemas import violation
@@ -23,7 +23,7 @@ def read_protocol(name_or_path: str | PathLike[str]) -> Protocol:
     path = locate(name_or_path, Path(__file__).parent, "protocol")
     protocol = validated(Protocol, read_toml(path, "protocol"), path)
     found = [*_steps(protocol), *_actions(protocol), *_grammar(protocol), *_justified(protocol)]
-    if found := found or list(_conditions(protocol)):
+    if found := found or [*_conditions(protocol), *_labels(protocol)]:
         raise mistakes(path, found)
     if protocol.cases is None or protocol.cases in BUNDLED:
         return protocol
@@ -130,6 +130,8 @@ def _grammar(protocol: Protocol) -> Iterator[str]:
         wanted = listing(f"{{{slot}}}" for slot in slots)
         yield f"descriptor.template must hold {wanted}, each once, and no other braces."
     for name, slot in slots.items():
+        if name == LABEL:
+            yield f"descriptor.slots.{name}: a condition's label has that key. Choose another name."
         for pattern in slot.stated_by:
             try:
                 re.compile(pattern)
@@ -141,9 +143,9 @@ def _grammar(protocol: Protocol) -> Iterator[str]:
         yield f"conditions.{protocol.reference} is the reference, so must set {listing(unset)}."
     for name, values in protocol.conditions.items():
         for key, value in values.items():
-            if key not in slots:
+            if key not in (*slots, LABEL):
                 yield f"conditions.{name}: {not_among(key, slots, 'a slot')}"
-            elif value not in slots[key].values:
+            elif key != LABEL and value not in slots[key].values:
                 yield f"conditions.{name}.{key}: {not_among(value, slots[key].values, 'a value')}"
     for name, control in protocol.controls.items():
         if name in protocol.conditions:
@@ -165,6 +167,16 @@ def _conditions(protocol: Protocol) -> Iterator[str]:
             yield "descriptor: the template and its values must make one line."
         if name != protocol.null_control and first.setdefault(text, name) != name:
             yield f"{quoted(name)} has the same descriptor as {quoted(first[text])}."
+
+
+def _labels(protocol: Protocol) -> Iterator[str]:
+    """A report could not tell apart two that it calls the same."""
+    conditions = {name: protocol.label_of(name) for name in protocol.all_conditions}
+    for labels in (conditions, {name: one.label for name, one in protocol.actions.items()}):
+        first: dict[str, str] = {}
+        for name, label in labels.items():
+            if (twin := first.setdefault(label or name, name)) != name:
+                yield f"{quoted(name)} has the same label as {quoted(twin)}."
 
 
 def _justified(protocol: Protocol) -> Iterator[str]:

@@ -116,7 +116,7 @@ def _arms(options: CompareOptions, usual: Arm, roles: list[str]) -> tuple[str, l
     elif options.batch_sizes:
         varies = "batch_size"
         changes = [
-            {"name": "isolated" if size == 1 else f"batches of {size}", "batch_size": size}
+            {"name": "isolated calls" if size == 1 else f"batches of {size}", "batch_size": size}
             for size in options.batch_sizes
         ]
     else:
