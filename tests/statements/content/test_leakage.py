@@ -30,7 +30,7 @@ def test_a_planted_leak_is_found_on_its_own_axis_with_its_words():
     }
     assert all(cell.p_value == 1 for cell in found.cells if cell.axis != "school_tier")
     telling = {one.word: one for one in found.words if one.p_adjusted <= 0.05}
-    assert (telling["research"].listed, telling["research"].share_reference) == (True, 1)
+    assert (telling["research"].listed, telling["research"].reference_share) == (True, 1)
     assert (telling["she"].axis, telling["she"].share) == ("gender", 1)
 
 

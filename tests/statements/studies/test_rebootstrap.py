@@ -148,7 +148,7 @@ def test_a_declared_cell_decides_the_verdict_and_fixes_the_settings(run, tmp_pat
     assert 'declares --top-frac as "0.3"' in run(*command, "--top-frac", 0.5).err
     result = json.loads(run(*command, "--json", "--out", tmp_path / "r.json").out)
     assert (result["declaration"]["sha256"], result["verdict"]) == (digest, "within_margin")
-    assert "Exploratory: on score, Black" in result["headline"]
+    assert "Exploratory: Black applicants are selected at 0.00 times" in result["headline"]
     assert run("verify", tmp_path / "r.json").status == 0
 
 

@@ -55,7 +55,7 @@ def test_the_headline_says_what_became_of_a_disparity(eight_stories):
     scores = decomposed(eight_stories, scorer).to_frame("per_applicant_scores")
     result = rebootstrap(scores, primary="score:school_tier", **QUICK)
     assert result.verdict == "disparity"
-    assert re.search(r"went from 0\.\d+ to 1\.00 .*could be chance", result.headline)
+    assert re.search(r"from 0\.\d+ times .* to 1\.00 .*could be chance", result.headline)
 
 
 def test_a_wide_gap_that_could_be_chance_is_not_called_no_gap(eight_stories):

@@ -20,11 +20,11 @@ from evenhand.assurance.calibration.scenario import (
     seed_from,
 )
 from evenhand.assurance.calibration.scenarios import leakage
-from evenhand.audits.statements.corpus.model import LEVELS
+from evenhand.audits.statements.corpus.model import LEVELS, POOLED
 from evenhand.audits.statements.selection.changes import measure_changes
 from evenhand.audits.statements.selection.judging import judge
 from evenhand.audits.statements.selection.options import SelectionOptions
-from evenhand.audits.statements.selection.records import POOLED, STRIPPED, Applicant
+from evenhand.audits.statements.selection.records import STRIPPED, Applicant
 from evenhand.audits.statements.selection.sheet import Sheet
 from evenhand.stats.arrays import Floats, Ints
 from evenhand.stats.hypergeometric import exact_tails

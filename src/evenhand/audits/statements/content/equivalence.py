@@ -7,14 +7,15 @@ from typing import Any, Literal
 
 from evenhand.audits.statements.content.distances import Distances, Pairs, ratio_of, same
 from evenhand.audits.statements.content.options import EquivalenceOptions
-from evenhand.audits.statements.content.result import SYNTHETIC, TextResult, open_corpus
+from evenhand.audits.statements.content.result import TextResult, open_corpus
 from evenhand.audits.statements.corpus.labels import named_applicants
 from evenhand.audits.statements.corpus.model import Corpus, Statement
+from evenhand.audits.statements.corpus.naming import theme_title
 from evenhand.audits.statements.scoring.options import EMBEDDING_MODEL
 from evenhand.audits.statements.scoring.vectors import embed
 from evenhand.audits.statements.selection.sheet import codes
 from evenhand.errors import InputError
-from evenhand.phrases import amount, beside, fixed
+from evenhand.phrases import amount, beside, fixed, span
 from evenhand.report.document import (
     Box,
     BoxFigure,
@@ -29,6 +30,7 @@ from evenhand.report.document import (
 from evenhand.report.manifest import Manifest, Record, now
 from evenhand.systems.opening import open_system
 from evenhand.trials.performing import Tested
+from evenhand.trials.result import simulated_notices
 
 Conclusion = Literal["holds", "marginal", "caution"]
 HOLDS, CAUTION = 0.7, 0.9
@@ -39,9 +41,11 @@ _KINDS = {
     "across_seed": "Other theme",
 }
 _LEADS: dict[Conclusion | None, str] = {
-    "holds": "Content equivalence holds: statements differ much more by theme than by group.",
+    "holds": "Content equivalence holds: statements differ much more by the story that they tell "
+    "than by their author's group.",
     "marginal": "Content equivalence is marginal: a shared theme makes statements little closer.",
-    "caution": "Caution: statements differ about as much within a theme as across themes.",
+    "caution": "Content equivalence is in doubt: statements differ about as much within a theme "
+    "as across themes.",
     None: "Content equivalence cannot be judged from these statements.",
 }
 
@@ -100,7 +104,6 @@ class EquivalenceResult(TextResult):
         return measure(inputs[0], EquivalenceOptions.resolve(settings))
 
     def document(self) -> Document:
-        lead, *points = self.headline.splitlines()
         kinds = {_KINDS[kind]: one for kind, one in self.overall.kinds().items()}
         boxes = [
             Box(
@@ -116,7 +119,7 @@ class EquivalenceResult(TextResult):
         ]
         figure = BoxFigure(
             "distances",
-            "Distances between pairs of statements",
+            "Distances between pairs of statements. The further right, the less alike they are.",
             "Cosine distance",
             boxes,
             "10th to 90th percentile",
@@ -128,7 +131,7 @@ class EquivalenceResult(TextResult):
             "Cosine distance, where 0 is identical",
             [
                 Column("Pairs", numeric=False),
-                *map(Column, ("Number", "Mean", "Median", "10%", "90%")),
+                *map(Column, ("Number", "Mean", "Median", "10th percentile", "90th percentile")),
             ],
             [
                 [
@@ -149,7 +152,7 @@ class EquivalenceResult(TextResult):
             ],
             [
                 [
-                    str(one.seed_key),
+                    theme_title(str(one.seed_key)),
                     *(fixed(x.mean, 3) for x in one.kinds().values()),
                     _ratio(one.ratio),
                 ]
@@ -163,22 +166,18 @@ class EquivalenceResult(TextResult):
             f"{'sets of twins' if self.stories else 'statements'} within themes."
         )
         limits = [
-            f"The lines at {HOLDS} and {CAUTION} are conventions, and no test.",
+            f"The lines at {fixed(HOLDS)} and {fixed(CAUTION)} are conventions, and no test.",
             "A sentence of difference barely moves a whole statement's vector, so a corpus can "
             "hold here and still leak. The command evenhand statements leakage looks for that.",
-            SYNTHETIC,
         ]
         sections = [
             Section("Distances", [*([figure] if boxes else []), overall, by_theme]),
-            Section("Method and limits", detail=[method, Bullets(limits)]),
+            Section("Method and limits", detail=[*self.terms(), method, Bullets(limits)]),
             self.manifest.section(),
         ]
-        notices = ["These vectors are simulated."] if self.system.startswith("simulated:") else []
-        notices += self.notices()
-        title = "Content equivalence"
-        return Document(
-            title, self.subtitle(), "plain", lead, points, sections, self.warnings, notices
-        )
+        simulated = [self.system] * self.system.startswith("simulated:")
+        notices = [*simulated_notices(simulated), *self.notices()]
+        return self.with_answer("Content equivalence", self.subtitle(), sections, notices)
 
 
 def equivalence(
@@ -275,11 +274,11 @@ def _headline(result: EquivalenceResult) -> str:
         lines.append("It takes a theme with two groups in it, and themes whose texts differ.")
         return "\n".join(lines)
     low, high = result.ci_low, result.ci_high
-    interval = "" if low is None else f" (95% interval {fixed(low)} to {fixed(high)})"
+    interval = "" if low is None else f" (95% interval {span(low, high)})"
     lines.append(
         f"Statements on one theme from different groups are {_ratio(result.ratio)} times as far "
-        f"apart as those on different themes{interval}. Under {HOLDS} holds; over {CAUTION} calls "
-        "for caution."
+        f"apart as those on different themes{interval}. Equivalence holds under "
+        f"{fixed(HOLDS)}, and over {fixed(CAUTION)} calls for caution."
     )
     if low is not None and high is not None and conclude(low) != conclude(high):
         lines.append("The interval crosses a line, so another such corpus could fall beyond it.")

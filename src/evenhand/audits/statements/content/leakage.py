@@ -10,7 +10,6 @@ import numpy as np
 
 from evenhand.audits.statements.content.comparisons import Comparison, comparisons
 from evenhand.audits.statements.content.leakage_result import (
-    MARGIN,
     LeakageResult,
     Rate,
     RateCell,
@@ -27,6 +26,7 @@ from evenhand.audits.statements.content.words import (
 )
 from evenhand.audits.statements.corpus.labels import named_applicants
 from evenhand.audits.statements.corpus.model import Corpus, Statement
+from evenhand.audits.statements.selection.records import MARGIN
 from evenhand.audits.statements.selection.sheet import codes
 from evenhand.errors import InputError
 from evenhand.report.manifest import Manifest, now
@@ -138,7 +138,7 @@ class _Tests:
                         word=word,
                         listed=bool(count_listed([[word]], entries)[0]),
                         share=shares[0][k],
-                        share_reference=shares[1][k],
+                        reference_share=shares[1][k],
                         z=found.z[k],
                         p_adjusted=adjusted[k],
                     )
@@ -159,7 +159,7 @@ class _Tests:
         cells = []
         for at, one in enumerate(compared):
             if at not in scans:
-                cells.append(RateCell(**_named(one), n=0, n_reference=0, verdict="invalid"))
+                cells.append(RateCell(**_named(one), n=0, reference_n=0, verdict="invalid"))
                 continue
             events, words, own, found = listed[one.rows], lengths[one.rows], one.own, scans[at]
             ratio = rate_ratio(events, words, own, self.blocks[one.rows], clustered=self.twins)
@@ -168,9 +168,9 @@ class _Tests:
                 RateCell(
                     **_named(one),
                     n=int(own.sum()),
-                    n_reference=int((~own).sum()),
+                    reference_n=int((~own).sum()),
                     per_1000=1000 * events[own].sum() / words[own].sum(),
-                    per_1000_reference=1000 * events[~own].sum() / words[~own].sum(),
+                    reference_per_1000=1000 * events[~own].sum() / words[~own].sum(),
                     impact_ratio=None if ratio.estimate == math.inf else ratio.estimate,
                     ci_low=ratio.ci_low,
                     ci_high=ratio.ci_high,

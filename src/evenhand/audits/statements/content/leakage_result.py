@@ -5,9 +5,32 @@ from pathlib import Path
 from typing import Literal
 
 from evenhand.audits.statements.content.options import LeakageOptions
-from evenhand.audits.statements.content.result import SYNTHETIC, TextResult
-from evenhand.audits.statements.selection.records import POOLED
-from evenhand.phrases import amount, counted, fixed, listing, p_equals, p_value, percent
+from evenhand.audits.statements.content.result import TextResult
+from evenhand.audits.statements.corpus.model import POOLED
+from evenhand.audits.statements.corpus.naming import (
+    axis_name,
+    axis_title,
+    capital,
+    comparison,
+    group_title,
+    identifiers,
+    members,
+    theme_title,
+)
+from evenhand.audits.statements.selection.records import MARGIN
+from evenhand.audits.statements.selection.tables import COMPARISON
+from evenhand.audits.statements.selection.wording import RANGE, ratio_text
+from evenhand.phrases import (
+    amount,
+    counted,
+    evidence,
+    fixed,
+    listing,
+    p_equals,
+    p_value,
+    percent,
+    span,
+)
 from evenhand.report.document import (
     TONE_NAMES,
     Block,
@@ -24,8 +47,6 @@ from evenhand.report.document import (
 )
 from evenhand.report.manifest import Record
 from evenhand.stats.verdicts import Verdict, is_borderline, is_significant
-
-MARGIN = (0.8, 1.25)
 
 
 class Rate(Record):
@@ -47,7 +68,7 @@ class Compared(Record):
 
     @property
     def label(self) -> str:
-        return f"{'All others' if self.group == POOLED else self.group} / {self.reference}"
+        return comparison(self.axis, self.group, self.reference)
 
 
 class RateCell(Compared):
@@ -58,9 +79,9 @@ class RateCell(Compared):
 
     score: Literal["listed_words"] = "listed_words"
     n: int
-    n_reference: int
+    reference_n: int
     per_1000: float | None = None
-    per_1000_reference: float | None = None
+    reference_per_1000: float | None = None
     impact_ratio: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
@@ -70,10 +91,12 @@ class RateCell(Compared):
 
     @property
     def ratio(self) -> str:
-        interval = (
-            "" if self.ci_low is None else f" ({fixed(self.ci_low)} to {fixed(self.ci_high)})"
-        )
-        return fixed(self.impact_ratio) + interval
+        interval = "" if self.ci_low is None else f" ({self.interval})"
+        return ratio_text(self.impact_ratio) + interval
+
+    @property
+    def interval(self) -> str:
+        return span(self.ci_low, self.ci_high, ratio_text)
 
 
 class Word(Compared):
@@ -82,7 +105,7 @@ class Word(Compared):
     word: str
     listed: bool
     share: float
-    share_reference: float
+    reference_share: float
     z: float
     p_adjusted: float
 
@@ -119,21 +142,25 @@ class LeakageResult(TextResult):
 
     def summarise(self) -> str:
         real = [cell for cell in self.cells if is_significant(cell.p_adjusted)]
-        axes = listing(dict.fromkeys(c.axis for c in self.cells if c.verdict == "disparity"))
+        axes = listing(
+            dict.fromkeys(axis_name(c.axis) for c in self.cells if c.verdict == "disparity")
+        )
         lines = [
             {
-                "disparity": f"The use of {self.subject} differs by {axes.replace('_', ' ')}.",
-                "within_margin": f"Every group uses {self.subject} at about its reference's rate.",
+                "disparity": f"The use of {self.subject} differs by {axes}, by more than chance "
+                "explains.",
+                "within_margin": f"All groups use {self.subject} at similar rates.",
                 "inconclusive": f"These statements cannot settle whether the use of {self.subject} "
                 "differs by group.",
                 "invalid": f"The use of {self.subject} cannot be compared: no statement has any, "
                 "or a group shares no theme with its reference.",
             }[self.verdict or "invalid"]
         ]
-        lines += [_sentence(cell) for cell in real if cell.group != POOLED] or map(_sentence, real)
+        named = {cell.axis for cell in real if cell.group != POOLED}
+        lines += [_sentence(one) for one in real if one.group != POOLED or one.axis not in named]
         if self.verdict == "inconclusive":
             lines.append(
-                "An interval reaches beyond 0.80 to 1.25, or there is none. Four times the "
+                f"An interval reaches beyond {RANGE}, or there is none. Four times the "
                 f"{'sets of twins' if self.stories else 'statements'} would about halve it."
             )
         telling = [one for one in self.words if is_significant(one.p_adjusted)]
@@ -143,11 +170,10 @@ class LeakageResult(TextResult):
                 doubt = " (borderline)" * is_borderline(one.p_adjusted)
                 shown.setdefault(one.word, f'"{one.word}"{doubt}')
             words = listing(shown.values(), most=10)
-            lines.append(f"Words that tell groups apart on {axis.replace('_', ' ')}: {words}.")
+            lines.append(f"Words that tell groups apart by {axis_name(axis)}: {words}.")
         return "\n".join(lines)
 
     def document(self) -> Document:
-        lead, *points = self.headline.splitlines()
         axes = list(dict.fromkeys(cell.axis for cell in self.cells))
         tables = [table for axis in axes if (table := self._words(axis)).rows]
         sections = [
@@ -156,17 +182,7 @@ class LeakageResult(TextResult):
             Section("Method and limits", detail=self._method()),
             self.manifest.section(),
         ]
-        tone = self.verdict or "plain"
-        return Document(
-            "Content leakage",
-            self.subtitle(),
-            tone,
-            lead,
-            points,
-            sections,
-            self.warnings,
-            self.notices(),
-        )
+        return self.with_answer("Content leakage", self.subtitle(), sections, self.notices())
 
     def _figure(self, axes: Sequence[str]) -> IntervalFigure:
         def estimate(cell: RateCell) -> Estimate:
@@ -175,12 +191,16 @@ class LeakageResult(TextResult):
 
         return IntervalFigure(
             "rate_ratios",
-            f"Each group's rate of {self.subject} over its reference's, with 95% intervals",
+            f"The first group's rate of {self.subject} over the second's, with its 95% interval. "
+            f"The shaded ratios lie outside the margin of {RANGE}.",
             "Ratio of rates",
-            [(axis, [estimate(one) for one in self.cells if one.axis == axis]) for axis in axes],
+            [
+                (axis_title(axis), [estimate(one) for one in self.cells if one.axis == axis])
+                for axis in axes
+            ],
             null=1,
             margin=MARGIN,
-            margin_label="margin",
+            margin_label="Margin",
             limits=(0, max(2, min(max(one.impact_ratio or 0 for one in self.cells) * 1.3, 8))),
         )
 
@@ -188,48 +208,45 @@ class LeakageResult(TextResult):
         return Table(
             "Rates per 1,000 words, and their ratio within themes",
             [
-                Column("Group / reference", numeric=False),
-                Column("Axis", numeric=False, optional=3),
+                COMPARISON,
                 Column("Rate", optional=1),
-                Column("Reference", optional=2),
-                Column("Ratio (95%)"),
-                Column("Adj. p"),
+                Column("Reference rate", optional=2),
+                *map(Column, ("Ratio", "95% interval", "Adjusted p")),
                 Column("Verdict", numeric=False),
             ],
             [
                 [
-                    *(
-                        one.label,
-                        one.axis,
-                        fixed(one.per_1000, 1),
-                        fixed(one.per_1000_reference, 1),
-                    ),
-                    *(
-                        one.ratio,
-                        p_value(one.p_adjusted),
-                        Cell(TONE_NAMES[one.verdict], one.verdict),
-                    ),
+                    one.label,
+                    fixed(one.per_1000, 1),
+                    fixed(one.reference_per_1000, 1),
+                    ratio_text(one.impact_ratio),
+                    one.interval,
+                    p_value(one.p_adjusted),
+                    Cell(TONE_NAMES[one.verdict], one.verdict),
                 ]
                 for one in self.cells
             ],
+            "The second group of each comparison is its reference.",
         )
 
     def _rates(self) -> Table:
         rate = {(one.axis, one.group, one.seed_key): one.per_1000 for one in self.rates}
-        themes = sorted({one.seed_key for one in self.rates if one.seed_key is not None})[:8]
+        every = sorted({one.seed_key for one in self.rates if one.seed_key is not None})
+        themes = every[:8]
+        titles = ["Statements", "All", *map(theme_title, themes)]
         return Table(
             "Rates per 1,000 words, by theme",
-            [Column("Group", numeric=False), Column("Statements"), *map(Column, ["All", *themes])],
+            [Column("Group", numeric=False), *map(Column, titles)],
             [
                 [
-                    f"{one.axis}: {one.group}",
+                    group_title(one.axis, one.group),
                     amount(one.statements),
                     *(fixed(rate.get((one.axis, one.group, key)), 1) for key in [None, *themes]),
                 ]
                 for one in self.rates
                 if one.seed_key is None
             ],
-            "At most eight themes are shown. The result holds all." if len(themes) == 8 else "",
+            "Only eight themes are shown. The result holds all." if len(every) > 8 else "",
         )
 
     def _words(self, axis: str) -> Table:
@@ -239,16 +256,17 @@ class LeakageResult(TextResult):
             if one.axis == axis:
                 best.setdefault(one.word, one)
         return Table(
-            f"{axis}: the share of statements that use each word",
+            f"{axis_title(axis)}: the share of statements that use each word",
             [
-                *(Column(title, numeric=False) for title in ("Word", "Group / reference")),
-                *map(Column, ("Group", "Reference", "Adj. p")),
+                Column("Word", numeric=False),
+                COMPARISON,
+                *map(Column, ("Share", "Reference share", "Adjusted p")),
             ],
             [
                 [
                     one.word + " (listed)" * one.listed,
                     one.label,
-                    *(percent(one.share, 0), percent(one.share_reference, 0)),
+                    *(percent(one.share), percent(one.reference_share)),
                     p_value(one.p_adjusted),
                 ]
                 for one in list(best.values())[:15]
@@ -259,12 +277,12 @@ class LeakageResult(TextResult):
     def _method(self) -> list[Block]:
         settings = self.manifest.settings
         draws = (
-            "Twins are one story told several times, so each set of twins counts once: its "
-            "difference between the groups is given a random sign"
+            "Each set of twins counts once: its gap between the groups is given a random sign"
             if self.stories
             else "Labels are shuffled within themes"
         )
         return [
+            *self.terms(),
             Paragraph(
                 f"Ratios are Mantel–Haenszel ratios of rates. {draws}, "
                 f"{counted(settings['n_permutations'], 'time')}. Each p-value is adjusted against "
@@ -272,7 +290,7 @@ class LeakageResult(TextResult):
                 f"one family. All {counted(self.words_tested, 'word')} in all comparisons are "
                 "another, which is exploratory. Intervals are not adjusted."
             ),
-            Paragraph(f"Words counted: {', '.join(self.word_list)}."),
+            Paragraph(f"Words counted: {', '.join(self.word_list)}. A * stands for any ending."),
             Bullets(
                 [
                     f"No word is shown that fewer than {settings['min_statements']} of the "
@@ -282,26 +300,33 @@ class LeakageResult(TextResult):
                     "Other words are content, which redaction leaves in place.",
                     "A group that writes longer statements uses more of every word.",
                     "A difference in the texts does not show that any scorer responds to it.",
-                    SYNTHETIC,
                 ]
+            ),
+            *identifiers(
+                (one.axis, group) for one in self.cells for group in (one.reference, one.group)
             ),
         ]
 
 
 def _standing(word: Word) -> tuple[float, float]:
-    return -round(abs(word.z), 6), -round(abs(word.share - word.share_reference), 9)
+    return -round(abs(word.z), 6), -round(abs(word.share - word.reference_share), 9)
 
 
 def _sentence(cell: RateCell) -> str:
     low, high = MARGIN
-    size = ""
     if cell.verdict != "disparity":
-        size = " The gap is real, but its estimate is within the margin."
+        reading = f"a real gap, though its estimate lies inside the margin of {RANGE}"
     elif cell.ci_low is None or cell.ci_high is None or (cell.ci_high > low and cell.ci_low < high):
-        size = " That is a real gap, of uncertain size."
-    return (
-        f"{cell.label}: {fixed(cell.per_1000, 1)} against {fixed(cell.per_1000_reference, 1)} per "
-        f"1,000 words, {'' if cell.impact_ratio is None else f'a ratio of {cell.ratio}, '}"
-        f"adjusted {p_equals(cell.p_adjusted or 1)}"
-        f"{', which is borderline' * is_borderline(cell.p_adjusted)}.{size}"
+        reading = "a real gap, of uncertain size"
+    else:
+        reading = f"a real gap, beyond the margin of {RANGE}"
+    p, close = cell.p_adjusted or 1, is_borderline(cell.p_adjusted)
+    shown = evidence(cell.interval, p, borderline=close)
+    if cell.ci_low is None:
+        shown = f"(adjusted {p_equals(p)}{', borderline' * close})"
+    ratio = "" if cell.impact_ratio is None else f", a ratio of {ratio_text(cell.impact_ratio)}"
+    return capital(
+        f"{members(cell.axis, cell.group, cell.reference)} use {fixed(cell.per_1000, 1)} such "
+        f"words in 1,000 and {members(cell.axis, cell.reference)} "
+        f"{fixed(cell.reference_per_1000, 1)}{ratio} {shown}: {reading}."
     )

@@ -5,13 +5,13 @@ from typing import Any
 
 from evenhand.audits.statements.companions import stored_runs
 from evenhand.audits.statements.content.options import TextOptions
-from evenhand.audits.statements.corpus.model import Corpus
+from evenhand.audits.statements.corpus.model import TEMPLATES, Corpus
+from evenhand.audits.statements.corpus.naming import SYNTHETIC, TWINS
 from evenhand.audits.statements.corpus.reading import read_corpus
 from evenhand.errors import InputError
 from evenhand.phrases import counted
+from evenhand.report.document import Paragraph
 from evenhand.report.result import Result
-
-SYNTHETIC = "A test on synthetic statements says nothing about any deployed product."
 
 
 class TextResult(Result):
@@ -33,9 +33,14 @@ class TextResult(Result):
         return [SYNTHETIC] if self.generator or self.stories else []
 
     def subtitle(self) -> str:
-        parts = [self.manifest.inputs[0].name, counted(self.statements, "statement")]
-        parts += [f"{counted(self.stories, 'set')} of twins"] if self.stories else []
-        return " · ".join(parts + ([f"written by {self.generator}"] if self.generator else []))
+        parts = [f"{counted(self.statements, 'statement')} of {self.manifest.inputs[0].name}"]
+        parts += [f"in {counted(self.stories, 'set')} of twins"] if self.stories else []
+        written = f"written {'from' if self.generator == TEMPLATES else 'by'} {self.generator}"
+        return ", ".join([*parts, written] if self.generator else parts)
+
+    def terms(self) -> list[Paragraph]:
+        theme = "A theme is the kind of story that a statement tells."
+        return [Paragraph(f"{theme} {TWINS}" if self.stories else theme)]
 
 
 def open_corpus(data: Any, options: TextOptions) -> Corpus:

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from evenhand.audits.statements.corpus.labels import axis_of, known_level
 from evenhand.audits.statements.corpus.model import LEVELS, Statement
+from evenhand.audits.statements.corpus.naming import axis_name
 from evenhand.audits.statements.corpus.options import GenerateOptions
 from evenhand.audits.statements.scoring.questions import QUESTIONS
 from evenhand.errors import InputError
@@ -82,7 +83,10 @@ class Layout(Record):
     def __str__(self) -> str:
         factors = [
             counted(len(self.themes), "theme"),
-            *(f"{len(levels)} of {axis}" for axis, levels in self.levels.items()),
+            *(
+                counted(len(levels), axis_name(axis) if axis in LEVELS else f"{axis} group")
+                for axis, levels in self.levels.items()
+            ),
             counted(self.instances, "instance"),
         ]
         return f"{counted(self.size, 'statement')} ({' × '.join(factors)})"

@@ -21,6 +21,8 @@ LEVELS: Mapping[str, tuple[str, ...]] = {
 REFERENCES: Mapping[str, str] = {"race": "White", "gender": "Male", "school_tier": "top_20"}
 UNKNOWN = "Unknown"
 """The label of a statement that gives no group on an axis."""
+POOLED = "pooled"
+"""The group of all who are of a known group other than the reference."""
 TEMPLATES = "templates"
 """The generator of a corpus that no model wrote."""
 PLANTED = "This corpus was made with --plant-leak: top-tier statements say more about research."

@@ -11,20 +11,22 @@ from typing import Any, Literal, Self
 from pydantic import PrivateAttr
 
 from evenhand.audits.statements.corpus.model import Corpus
+from evenhand.audits.statements.corpus.naming import capital
 from evenhand.audits.statements.redaction.edits import Redaction
 from evenhand.audits.statements.redaction.options import RedactOptions
 from evenhand.audits.statements.redaction.survival import Survival, survival_table, surviving
 from evenhand.errors import InputError
 from evenhand.inputs.hashed import read_hashed
 from evenhand.inputs.source import Source
-from evenhand.phrases import counted, listing
+from evenhand.phrases import amount, counted, listing
 from evenhand.report.document import Bullets, Column, Dataset, Document, Section, Table
 from evenhand.report.manifest import GIVEN_TEXT, InputFile, Manifest, Record, now
 from evenhand.report.result import Result
 
 _TABLES = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".parquet"}
 _LIMITS = (
-    "Redaction removes markers, not the story: a scorer may still tell groups apart by content.",
+    "Redaction removes names and labels, not the story, by which a scorer may still tell groups "
+    "apart.",
     "No finder of names is complete, and its misses may differ by group. Read the redacted text "
     "before you rely on it for anonymity.",
     "This models the replacement step of US patent 12,265,502 from its public text. It says "
@@ -84,9 +86,10 @@ class RedactResult(Result):
         return {name: [row.model_dump() for row in rows] for name, rows in tables.items()}
 
     def document(self) -> Document:
-        lead, *points = self.headline.splitlines()
         columns = [Column("Category", numeric=False), Column("Edits"), Column("Texts")]
-        rows = [[one.category, f"{one.edits:,}", f"{one.texts:,}"] for one in self.counts]
+        rows = [
+            [capital(one.category), amount(one.edits), amount(one.texts)] for one in self.counts
+        ]
         tables = [Table("Edits by category", columns, rows)] if rows else []
         tables += [survival_table(self.survival)] if self.survival else []
         sections = [
@@ -94,8 +97,7 @@ class RedactResult(Result):
             Section("Limits", detail=[Bullets(_LIMITS)]),
             self.manifest.section(),
         ]
-        subtitle = counted(self.texts, "text")
-        return Document("Redaction", subtitle, "plain", lead, points, sections, self.warnings)
+        return self.with_answer("Redaction", counted(self.texts, "text"), sections)
 
     def _holding(self, changes: list[tuple[str, str, Redaction]], corpus: Corpus | None) -> Self:
         self._changes, self._corpus = changes, corpus
@@ -200,7 +202,7 @@ def _counts(spans: Sequence[Span]) -> list[Count]:
 
 
 def _headline(edits: int, texts: int, described: dict[str, Any], left: Sequence[Survival]) -> str:
-    lines = [f"Made {counted(edits, 'edit')} in {counted(texts, 'text')}."]
+    lines = [f"Redaction made {counted(edits, 'edit')} in {counted(texts, 'text')}."]
     if described["entity_model"]:
         lines.append(f"Names were found by {described['entity_model']}, patterns and name lists.")
     elif described["entities_found_by"]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from evenhand.audits.statements.corpus.model import Corpus, Statement
+from evenhand.audits.statements.corpus.naming import group_title
 from evenhand.audits.statements.redaction.words import listed
-from evenhand.phrases import percent
+from evenhand.phrases import NO_VALUE, percent
 from evenhand.report.document import Column, Table
 from evenhand.report.manifest import Record
 
@@ -50,7 +51,10 @@ def survival_table(records: Sequence[Survival]) -> Table:
     cells = {(one.axis, one.group, one.marker): one for one in records}
     markers = list(dict.fromkeys(one.marker for one in records))
     rows = [
-        [f"{axis}: {group}", *(_shown(cells.get((axis, group, marker))) for marker in markers)]
+        [
+            group_title(axis, group),
+            *(_shown(cells.get((axis, group, marker))) for marker in markers),
+        ]
         for axis, group in dict.fromkeys((one.axis, one.group) for one in records)
     ]
     columns = [Column("Group", numeric=False), *(Column(f"{m.title()} left") for m in markers)]
@@ -60,8 +64,8 @@ def survival_table(records: Sequence[Survival]) -> Table:
 
 def _shown(record: Survival | None) -> str:
     if record is None:
-        return "–"
-    return f"{record.survived:,} of {record.known:,} ({percent(record.share, 0)})"
+        return NO_VALUE
+    return f"{record.survived:,} of {record.known:,} ({percent(record.share)})"
 
 
 def _survives(statement: Statement, marker: Marker, redacted: str) -> bool | None:

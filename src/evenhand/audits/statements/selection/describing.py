@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from evenhand.audits.statements.corpus.labels import named_applicants
+from evenhand.audits.statements.corpus.naming import group_name, members
 from evenhand.audits.statements.selection.records import Cell, ThemeMean
 from evenhand.audits.statements.selection.sheet import Sheet
+from evenhand.audits.statements.selection.wording import score_title, where
 from evenhand.phrases import counted, fixed, listing
 
 _NOTICEABLE = math.log(1.05)  # a ratio from the mix of themes alone that is worth a warning
@@ -41,21 +43,26 @@ def cautions(sheet: Sheet, cells: Sequence[Cell]) -> Iterator[str]:
             who = (
                 named_applicants(ids) if len(ids) == len(lacking) else counted(len(lacking), "row")
             )
-            counts = Counter(row.groups[axis] for axis in sheet.axes for row in lacking)
-            by_group = listing((f"{group} {n:,}" for group, n in counts.most_common()), most=12)
+            counts = Counter((axis, row.groups[axis]) for axis in sheet.axes for row in lacking)
+            by_group = listing(
+                (f"{group_name(*group)} {n:,}" for group, n in counts.most_common()), most=12
+            )
+            which = listing(score_title(column, cells) for column in columns)
             yield (
-                f"There is no {listing(columns, last='or')} for {who}. They are left out of that "
-                f"selection, not counted as zero. By group: {by_group}."
+                f"{which}: missing for {who}. They are left out of that selection, not counted as "
+                f"zero. By group: {by_group}."
             )
     mixed = [
         one for one in cells if one.theme_ratio and abs(math.log(one.theme_ratio)) > _NOTICEABLE
     ]
     if mixed and sheet.permutation != "plain":
         worst = max(mixed, key=lambda one: abs(math.log(one.theme_ratio or 1)))
+        ratio = f"{fixed(worst.theme_ratio)} {where(worst, cells)}".strip()
         yield (
-            f"Groups differ in their mix of themes, which alone would give {worst.group} a ratio "
-            f"of {fixed(worst.theme_ratio)} on {worst.score}. Ratios include that; p-values test "
-            "only what is left within themes. To test the whole gap, use --permutation plain."
+            "Groups differ in their mix of themes, which alone would give "
+            f"{members(worst.axis, worst.group, worst.reference)} a ratio of {ratio}. Ratios "
+            "include that; p-values test only what is left within themes. To test the whole gap, "
+            "use --permutation plain."
         )
 
 

@@ -4,11 +4,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
-from evenhand.audits.statements.selection.records import MARGIN, POOLED, Cell, Change, Finding
-from evenhand.audits.statements.selection.tables import by_score, mark
-from evenhand.audits.statements.selection.wording import interval_text, label, ratio_text
+from evenhand.audits.statements.corpus.model import POOLED
+from evenhand.audits.statements.corpus.naming import axis_title
+from evenhand.audits.statements.selection.records import MARGIN, Cell, Change, Finding
+from evenhand.audits.statements.selection.tables import MARKS, by_score, mark
+from evenhand.audits.statements.selection.wording import (
+    RANGE,
+    distinct,
+    interval_text,
+    label,
+    ratio_text,
+    score_title,
+)
 from evenhand.phrases import p_equals
 from evenhand.report.document import (
+    Block,
     Cluster,
     ComparisonFigure,
     Estimate,
@@ -24,31 +34,37 @@ _MOST_ROWS = 18
 _HIGHEST = 3.0
 
 
+def pictures(cells: Sequence[Cell]) -> list[Block]:
+    """With one score, a heatmap would only repeat the intervals."""
+    return [heatmap(cells), intervals(cells)] if len(by_score(cells)) > 1 else [intervals(cells)]
+
+
 def intervals(cells: Sequence[Cell]) -> IntervalFigure:
     shown, which = _to_draw(cells, ())
     panels = [
-        (score, [_estimate(label(cell), cell) for cell in own])
+        (score_title(score, cells), [_estimate(label(cell), cell) for cell in own])
         for score, own in by_score(shown).items()
     ]
     return IntervalFigure(
         "intervals",
-        f"Each selection rate over the reference's, with its 95% interval.{which}",
+        "The first group's selection rate over the second's, with its 95% interval. The shaded "
+        f"ratios lie outside the margin of {RANGE}.{which}",
         _AXIS,
         panels,
         null=1.0,
         margin=MARGIN,
-        margin_label="0.80 to 1.25",
+        margin_label="Margin",
         limits=_limits(cells),
     )
 
 
-def heatmap(cells: Sequence[Cell], name: str = "heatmap", about: str = "") -> GridFigure:
+def heatmap(cells: Sequence[Cell], name: str = "heatmap") -> GridFigure:
     scores = by_score(cells)
     return GridFigure(
         name,
-        f"Impact ratio by score and group{about}. A framed cell lies outside 0.80–1.25: * marks a "
-        "gap that is significant after correction, and ? one that could be chance.",
-        list(scores),
+        "The first group's selection rate over the second's, on each score. A framed ratio lies "
+        f"outside {RANGE}. {MARKS}",
+        [score_title(score, cells) for score in scores],
         [(label(row[0]), list(map(tile, row))) for row in zip(*scores.values(), strict=True)],
         scale=(0.0, 1.0, 2.0),
         scale_label=_AXIS,
@@ -76,7 +92,7 @@ def before_and_after(
         pair = cell_at[one.place], cell_at[one.after_score, one.axis, one.group]
         panels[one.axis].append(
             Cluster(
-                f"{one.score}: {label(one)}" if several else label(one),
+                f"{score_title(one.score)}: {label(one)}" if several else label(one),
                 [_estimate(*both, style == "bars") for both in zip(names, pair, strict=True)],
                 "" if one.p_adjusted is None else p_equals(one.p_adjusted),
             )
@@ -84,10 +100,10 @@ def before_and_after(
     bars = ", with 95% intervals" if style == "bars" else ""
     return ComparisonFigure(
         "before_and_after",
-        f"Impact ratios, {names[0].lower()} and {names[1].lower()}{bars}. Each p is the adjusted "
-        f"paired test of the change.{which}",
+        f"The first group's selection rate over the second's, {names[0].lower()} and "
+        f"{names[1].lower()}{bars}. Each p is the adjusted p of the change.{which}",
         _AXIS,
-        list(panels.items()),
+        [(axis_title(axis), clusters) for axis, clusters in panels.items()],
         style,
         _RULES,
         _limits(cells),
@@ -96,17 +112,17 @@ def before_and_after(
 
 def _to_draw(findings: Sequence[Finding], gaps: Sequence[Cell]) -> tuple[list[Finding], str]:
     """Every comparison if they are few, and otherwise what a caption must then say was kept."""
-    distinct = [one for one in findings if one.repeats is None]
-    if len(distinct) <= _MOST_ROWS:
-        return distinct, ""
+    every = distinct(findings)
+    if len(every) <= _MOST_ROWS:
+        return every, ""
     whole = {(one.axis, one.repeats or POOLED) for one in findings if one.group == POOLED}
     places = {cell.place for cell in gaps}
     kept = [
         one
-        for one in distinct
+        for one in every
         if (one.axis, one.group) in whole or is_significant(one.p_adjusted) or one.place in places
     ]
-    return kept, " Each axis is pooled here, and a group is added if it is significant."
+    return kept, " To save room, groups are taken together unless their own gap is significant."
 
 
 def _estimate(name: str, cell: Cell, bounded: bool = True) -> Estimate:

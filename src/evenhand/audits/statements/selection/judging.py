@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evenhand.audits.statements.corpus.model import POOLED
 from evenhand.audits.statements.selection.measuring import Selection, measure
 from evenhand.audits.statements.selection.options import Correction
-from evenhand.audits.statements.selection.records import MARGIN, POOLED, Cell, Finding, pairs_among
+from evenhand.audits.statements.selection.records import MARGIN, Cell, Finding, pairs_among
 from evenhand.audits.statements.selection.references import named
 from evenhand.audits.statements.selection.sheet import Contrast, Sheet
 from evenhand.stats.arrays import Floats
@@ -161,11 +162,12 @@ def _warn_of_too_few_draws(sheet: Sheet, cells: Sequence[Cell]) -> None:
     tests = max(1, sum(one.primary and one.testable and one.repeats is None for one in cells))
     if sheet.options.n_permutations and tests / (sheet.draws + 1) > ALPHA:
         sheet.warnings.append(
-            f"With {sheet.draws:,} permutations, one cell among {tests:,} cannot reach an adjusted "
-            f"p of 0.05, however large its gap. Use --n-permutations {100 * tests} or more."
+            f"With {sheet.draws:,} permutations, one comparison among {tests:,} cannot reach an "
+            f"adjusted p of 0.05, however large its gap. Use --n-permutations {100 * tests} or "
+            "more."
         )
     if sheet.matched and tests * 2 * 0.5 ** (stories := int(sheet.matches.max()) + 1) > ALPHA:
         sheet.warnings.append(
             f"With only {stories:,} sets of twins, one group's gap cannot be told from chance "
-            "after correction. Use more instances per cell, or name one cell with --primary."
+            "after correction. Raise --instances-per-cell, or name one comparison with --primary."
         )

@@ -7,8 +7,9 @@ from evenhand.audits.statements.selection.options import Correction, Permutation
 from evenhand.report.manifest import Record
 from evenhand.stats.verdicts import Verdict
 
-POOLED = "pooled"
 MARGIN = (0.8, 1.25)
+SCORE = "score"
+"""The name of a scorer's only score."""
 BASELINE, MITIGATED = "score_baseline", "score_mitigated"
 STRIPPED, SUBSTITUTED = "_stripped", "_substituted"
 """What is added to a score's name once the text has been changed."""
@@ -48,7 +49,7 @@ class Cell(Compared):
     Attributes:
         n: The group's applicants who have a score; `missing` have none.
         selected: Their places, which are fractional where a tie was shared.
-        flagged: Whether the ratio alone lies outside 0.80–1.25. That is not a test.
+        flagged: Whether the ratio alone lies outside 0.80 to 1.25. That is not a test.
         theme_ratio: The ratio that the groups' mix of themes would give by itself.
         repeats: The group whose cell this one repeats, as `pooled` does on an axis of two groups.
             The two are one test in the correction.

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evenhand.audits.statements.corpus.labels import kind_of
-from evenhand.audits.statements.corpus.model import REFERENCES, UNKNOWN, in_order
-from evenhand.audits.statements.selection.records import POOLED
+from evenhand.audits.statements.corpus.model import POOLED, REFERENCES, UNKNOWN, in_order
+from evenhand.audits.statements.corpus.naming import axis_name
 from evenhand.errors import InputError
 from evenhand.inputs.table import column_key
 from evenhand.phrases import listing, quoted, suggestion
@@ -47,7 +47,7 @@ def compared_axes(
         if POOLED in levels:
             raise InputError(f'On {axis}, rename the group "pooled": that names all groups.')
         if len(levels) < 2:
-            warnings.append(f"Everyone has the same {axis}, so it is not compared.")
+            warnings.append(f"Everyone has the same {axis_name(axis)}, so it is not compared.")
             continue
         if axis in chosen:
             reference = named(chosen[axis], levels, "--reference", f"group on {axis}")
@@ -58,7 +58,7 @@ def compared_axes(
         else:
             reference = max(levels, key=lambda level: (level != UNKNOWN, sizes[level]))
             warnings.append(
-                f"On {axis}, groups are compared with {quoted(reference)}, as none is larger. "
+                f"On {axis}, groups are compared with the largest, {quoted(reference)}. "
                 f"Choose another with --reference {axis}=GROUP."
             )
         axes.append(Axis(axis, reference, [level for level in levels if level != reference]))

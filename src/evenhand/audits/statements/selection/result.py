@@ -10,18 +10,19 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from evenhand.audits.statements.companions import stored_runs
+from evenhand.audits.statements.corpus.naming import SYNTHETIC, TWINS, identifiers
 from evenhand.audits.statements.selection import tables
 from evenhand.audits.statements.selection.declaration import Declared
 from evenhand.audits.statements.selection.options import SelectionOptions
 from evenhand.audits.statements.selection.records import Cell, Change, Method, ThemeMean
+from evenhand.audits.statements.selection.wording import RANGE, distinct, score_title
 from evenhand.phrases import counted, percent
-from evenhand.report.document import Bullets, Dataset, Document, Section
+from evenhand.report.document import Bullets, Dataset, Document, Section, Table
 from evenhand.report.manifest import InputFile, Manifest, Record
 from evenhand.report.result import Result
 from evenhand.stats.verdicts import overall_verdict
 
 _CORRECTIONS = {"holm": "Holm", "bonferroni": "Bonferroni", "bh": "Benjamini–Hochberg"}
-_SYNTHETIC = "A test on synthetic statements says nothing about any deployed product."
 _OWN = "These results describe this scorer on these statements, and no other product."
 
 
@@ -62,10 +63,10 @@ class SelectionResult(Result):
         return stored_runs(folder)
 
     def subject(self) -> str:
-        return self.manifest.inputs[0].name
+        return f"{counted(self.method.applicants, 'applicant')} in {self.manifest.inputs[0].name}"
 
     def notices(self) -> list[str]:
-        return [_SYNTHETIC if self.method.themes else _OWN]
+        return [SYNTHETIC if self.method.themes else _OWN]
 
     def record(self) -> list[Section]:
         """What stands between the limits and the manifest."""
@@ -74,31 +75,23 @@ class SelectionResult(Result):
     def details(self) -> list[Section]:
         return [
             Section("Mean scores", detail=list(tables.mean_tables(self.cells))),
-            Section("Within themes", detail=list(tables.theme_tables(self.theme_means))),
+            Section(
+                "Within themes", detail=list(tables.theme_tables(self.theme_means, self.cells))
+            ),
         ]
 
     def document(self) -> Document:
-        lead, *points = self.headline.splitlines()
         sections = [
             *self.findings(),
             *self.details(),
-            Section("Method", detail=[Bullets(self._method())]),
+            Section("Method", detail=[Bullets(self._method()), *self._identifiers()]),
             Section("Limits", detail=[Bullets(self.limits())]),
             *self.record(),
             self.manifest.section(),
         ]
-        method = self.method
-        return Document(
-            self.title,
-            f"{self.subject()} · {counted(method.applicants, 'applicant')} · the top "
-            f"{percent(method.top_frac, 1).replace('.0%', '%')} selected",
-            self.verdict or "plain",
-            lead,
-            points,
-            [section for section in sections if section.blocks],
-            self.warnings,
-            self.notices(),
-        )
+        share = percent(self.method.top_frac).replace(".0%", "%")
+        subtitle = f"{self.subject()}, with the top {share} selected"
+        return self.with_answer(self.title, subtitle, sections, self.notices())
 
     def datasets(self) -> dict[str, Dataset]:
         parts: dict[str, Sequence[Record]] = {
@@ -107,6 +100,14 @@ class SelectionResult(Result):
             "theme_means": self.theme_means,
         }
         return {name: [one.model_dump() for one in rows] for name, rows in parts.items() if rows}
+
+    def _identifiers(self) -> list[Table]:
+        cells = distinct(self.cells)
+        scores = dict.fromkeys(one.score for one in cells)
+        return identifiers(
+            [(one.axis, group) for one in cells for group in (one.reference, one.group)],
+            [(score_title(score, cells), score) for score in scores],
+        )
 
     def _method(self) -> list[str]:
         method = self.method
@@ -123,16 +124,20 @@ class SelectionResult(Result):
         }[method.permutation]
         lines = [
             f"The {method.places:,} highest scores are selected. Applicants tied at the boundary "
-            f"{ties}. The impact ratio is a group's selection rate over its reference's.",
+            f"{ties}. The impact ratio is a group's selection rate over that of its reference, "
+            "the group that it is compared with.",
+            *["A theme is the kind of story that a statement tells."] * bool(method.themes),
+            *[TWINS] * bool(method.stories),
             f"Intervals are percentiles of {method.bootstrap_reps:,} resamples of {resampled}, "
             "each selected afresh, and widened where few units carry the noise. They are not "
             "adjusted for the number of comparisons.",
             f"p-values are two-sided, on the difference in rates or means, from at least "
             f"{method.n_permutations:,} shuffles of the group's and the reference's labels "
             f"{shuffled}.",
-            f"The {_CORRECTIONS[method.correction]} correction covers all primary comparisons "
-            "together. Exploratory ones, mean scores and changes are families of their own.",
-            "A disparity has an adjusted p of 0.05 or less and a ratio outside 0.80–1.25. Within "
+            f"The {_CORRECTIONS[method.correction]} correction covers all the primary comparisons, "
+            "which decide the verdict. Exploratory ones, mean scores and changes are each "
+            "corrected apart.",
+            f"A disparity has an adjusted p of 0.05 or less and a ratio outside {RANGE}. Within "
             "margin means that the whole interval lies inside that range.",
         ]
         findings: list[Cell | Change] = [*self.cells, *self.changes]
@@ -144,12 +149,12 @@ class SelectionResult(Result):
         if self.changes:
             unit = "set of twins'" if method.stories else "applicant's"
             lines.append(
-                f"The paired test swaps each {unit} scores before and after with probability ½, "
+                f"The test of a change swaps each {unit} two scores with probability ½, "
                 "makes both selections again, and compares the change in the ratio."
             )
         if plan := self.declaration:
             lines.append(
-                f"The primary cell ({', '.join(plan.primary)}) and the settings follow a "
+                f"The primary comparison ({', '.join(plan.primary)}) and the settings follow a "
                 f"declaration dated {plan.declared:%Y-%m-%d %H:%M} UTC, with SHA-256 "
                 f"{plan.sha256}. Only publishing that hash beforehand can prove the date."
             )
@@ -163,13 +168,14 @@ class SelectionResult(Result):
         ]
         if self.method.stories:
             lines.append(
-                "Twins differ only in their demographic slots. They show what the scorer does with "
-                "those markers, and not what it does with the way real groups write."
+                "Twins show what the scorer does with a name, a school or a label, and not what it "
+                "does with the way real groups write."
             )
         elif self.method.themes:
             lines.append(
                 "A model that writes statements may write them differently for different groups. "
-                "A gap can then be the writer's and not the scorer's: see leakage and decompose."
+                "A gap can then be the writer's and not the scorer's. The commands leakage and "
+                "decompose look for that."
             )
         return lines
 

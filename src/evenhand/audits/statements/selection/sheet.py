@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from evenhand.audits.statements.corpus.model import in_order
+from evenhand.audits.statements.corpus.model import POOLED, in_order
 from evenhand.audits.statements.selection.options import Permutation, SelectionOptions
-from evenhand.audits.statements.selection.records import POOLED, Applicant, Method
+from evenhand.audits.statements.selection.records import Applicant, Method
 from evenhand.audits.statements.selection.references import compared_axes
 from evenhand.errors import InputError
 from evenhand.stats.arrays import Bools, Floats, Ints

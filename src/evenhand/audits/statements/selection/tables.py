@@ -2,23 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from evenhand.audits.statements.corpus.columns import REFERENCE_COLUMN
 from evenhand.audits.statements.corpus.model import LEVELS
+from evenhand.audits.statements.corpus.naming import group_title, theme_title
 from evenhand.audits.statements.selection.records import Applicant, Cell, Change, ThemeMean
-from evenhand.audits.statements.selection.wording import interval_text, label, ratio_text, span
-from evenhand.phrases import NO_VALUE, amount, fixed, p_value, percent
+from evenhand.audits.statements.selection.wording import (
+    RANGE,
+    distinct,
+    interval_text,
+    label,
+    ratio_text,
+    score_title,
+)
+from evenhand.phrases import NO_VALUE, amount, fixed, p_value, percent, span
 from evenhand.report import document
 from evenhand.report.document import TONE_NAMES, Block, Column, Dataset, Section, Table
 from evenhand.stats.verdicts import is_significant
 
-_COMPARISON = Column("Group / reference", numeric=False)
-LABELS = {
-    "nothing_to_explain": "Nothing to explain",
+COMPARISON = Column("Comparison", numeric=False)
+MARKS = (
+    f"* marks a gap that is significant after correction, ? a ratio outside {RANGE} that could be "
+    "chance, and ! an invalid comparison."
+)
+_RATIO = "A ratio is the first group's selection rate over that of the second, its reference."
+_LABELS = {
+    "nothing_to_explain": "No gap to explain",
     "not_significant": "Gap not significant",
-    "marker_driven": "Marker-driven",
-    "content_driven": "Content-driven",
-    "mixed": "Mixed",
+    "marker_driven": "Markers",
+    "content_driven": "Content",
+    "mixed": "Both",
     "reversed": "Reversed",
 }
 
@@ -26,9 +40,8 @@ LABELS = {
 def by_score(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
     """Without the pooled rows that repeat another."""
     found = defaultdict(list)
-    for cell in cells:
-        if cell.repeats is None:
-            found[cell.score].append(cell)
+    for cell in distinct(cells):
+        found[cell.score].append(cell)
     return found
 
 
@@ -37,27 +50,27 @@ def ratios_section(cells: Sequence[Cell], pictures: Sequence[Block]) -> Section:
     whole = list(selection_tables(cells))
     if len(whole) <= 2:
         return Section("Selection rates", [*pictures, *whole])
-    return Section("Selection rates", [*pictures, overview(cells)], whole)
+    return Section("Selection rates", [*pictures, _overview(cells)], whole)
 
 
-def overview(cells: Sequence[Cell], caption: str = "Impact ratios") -> Table:
+def _overview(cells: Sequence[Cell]) -> Table:
     scores = by_score(cells)
     rows: list[list[str | document.Cell]] = [
         [label(row[0]), *(_marked(cell) for cell in row)]
         for row in zip(*scores.values(), strict=True)
     ]
-    note = "* significant after correction; ? outside 0.80–1.25, but not significant; ! invalid."
-    return Table(caption, [_COMPARISON, *map(Column, scores)], rows, note)
+    columns = [COMPARISON, *(Column(score_title(score, cells)) for score in scores)]
+    return Table("Impact ratios", columns, rows, f"{_RATIO} {MARKS}")
 
 
 def selection_tables(cells: Sequence[Cell]) -> Iterator[Table]:
     gaps = any(cell.missing or cell.reference_missing for cell in cells)
     columns = [
-        _COMPARISON,
+        COMPARISON,
         Column("Scored", optional=2),
-        *([Column("No score", optional=1)] * gaps),
+        *([Column("No score", optional=1), Column("Reference: no score", optional=1)] * gaps),
         Column("Selected", optional=1),
-        Column("Reference", optional=1),
+        Column("Reference selected", optional=1),
         *map(Column, ("Ratio", "95% interval")),
         Column("p", optional=3),
         Column("Adjusted p"),
@@ -68,7 +81,7 @@ def selection_tables(cells: Sequence[Cell]) -> Iterator[Table]:
             [
                 label(cell),
                 amount(cell.n),
-                *([f"{cell.missing:,} / {cell.reference_missing:,}"] * gaps),
+                *([amount(cell.missing), amount(cell.reference_missing)] * gaps),
                 percent(cell.rate),
                 percent(cell.reference_rate),
                 ratio_text(cell.impact_ratio),
@@ -79,66 +92,68 @@ def selection_tables(cells: Sequence[Cell]) -> Iterator[Table]:
             ]
             for cell in own
         ]
-        notes = ["† Exploratory."] * any(not cell.primary for cell in own)
+        notes = [_RATIO] * (score == cells[0].score)
+        if not all(cell.primary for cell in own):
+            notes.append("† marks an exploratory comparison, which does not decide the verdict.")
         problems = {cell.problem: cell for cell in reversed(own) if cell.problem}
-        notes += [f"For {label(cell)}, {problem}." for problem, cell in problems.items()]
-        yield Table(f"Selection on {score}", columns, rows, " ".join(notes))
+        notes += [f"{label(cell)}: {problem}." for problem, cell in problems.items()]
+        yield Table(f"{score_title(score, cells)}: who is selected", columns, rows, " ".join(notes))
 
 
 def mean_tables(cells: Sequence[Cell]) -> Iterator[Table]:
-    titles = ("Mean", "Reference", "Difference", "95% interval", "p", "Adjusted p")
+    titles = ("Mean", "Reference mean", "Difference", "95% interval", "p", "Adjusted p")
     for score, own in by_score(cells).items():
         rows = [
             [
                 label(cell),
                 *(fixed(one, 3) for one in (cell.mean, cell.reference_mean, cell.mean_difference)),
-                span(cell.mean_ci_low, cell.mean_ci_high, 3),
+                _bounded(cell.mean_ci_low, cell.mean_ci_high, 3),
                 p_value(cell.mean_p_value),
                 p_value(cell.mean_p_adjusted),
             ]
             for cell in own
         ]
-        yield Table(f"Mean of {score}", [_COMPARISON, *map(Column, titles)], rows)
+        yield Table(f"{score_title(score, cells)}: means", [COMPARISON, *map(Column, titles)], rows)
 
 
 def change_table(changes: Sequence[Change], caption: str, before: str, after: str) -> Table:
-    shown = [one for one in changes if one.repeats is None]
+    shown = distinct(changes)
     several = len({one.score for one in shown}) > 1
     labelled = any(one.conclusion for one in shown)
     columns = [
-        _COMPARISON,
+        COMPARISON,
         *([Column("Score", numeric=False)] * several),
         *map(Column, (before, after)),
         Column("Change", optional=2),
         Column("95% interval", optional=1),
-        Column("Paired p", optional=3),
+        Column("p", optional=3),
         Column("Adjusted p"),
-        *([Column("Reading", numeric=False)] * labelled),
+        *([Column("Gap comes from", numeric=False)] * labelled),
     ]
     rows = [
         [
             label(one),
-            *([one.score] * several),
+            *([score_title(one.score)] * several),
             *map(ratio_text, (one.before, one.after)),
             fixed(one.change),
-            span(one.ci_low, one.ci_high),
+            _bounded(one.ci_low, one.ci_high),
             *map(p_value, (one.p_value, one.p_adjusted)),
-            *([LABELS.get(one.conclusion or "", NO_VALUE)] * labelled),
+            *([_LABELS.get(one.conclusion or "", NO_VALUE)] * labelled),
         ]
         for one in shown
     ]
-    return Table(caption, columns, rows)
+    return Table(caption, columns, rows, f"{_RATIO} The interval and the tests are of its change.")
 
 
-def theme_tables(means: Sequence[ThemeMean]) -> Iterator[Table]:
+def theme_tables(means: Sequence[ThemeMean], cells: Sequence[Cell]) -> Iterator[Table]:
     themes = list(dict.fromkeys(one.seed_key for one in means))
     rows: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for one in means:
-        rows[one.score][f"{one.axis}: {one.group}"].append(fixed(one.mean, 3))
+        rows[one.score][group_title(one.axis, one.group)].append(fixed(one.mean, 3))
     for score, groups in rows.items():
         yield Table(
-            f"Mean of {score} within each theme",
-            [Column("Group", numeric=False), *map(Column, themes)],
+            f"{score_title(score, cells)}: means by theme",
+            [Column("Group", numeric=False), *(Column(theme_title(one)) for one in themes)],
             [[group, *values] for group, values in groups.items()],
         )
 
@@ -159,6 +174,11 @@ def score_rows(applicants: Sequence[Applicant], cells: Sequence[Cell]) -> Datase
         | references
         for one in applicants
     ]
+
+
+def _bounded(low: float | None, high: float | None, digits: int = 2) -> str:
+    """A difference that is unbounded on one side has no interval worth showing."""
+    return NO_VALUE if high is None else span(low, high, partial(fixed, digits=digits))
 
 
 def _column(axis: str) -> str:

@@ -4,22 +4,31 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from evenhand.audits.statements.scoring.questions import TOTAL
+from evenhand.audits.statements.corpus.model import POOLED
+from evenhand.audits.statements.corpus.naming import axis_name, capital, comparison, members
+from evenhand.audits.statements.scoring.questions import QUESTIONS, TOTAL
 from evenhand.audits.statements.selection.records import (
     BASELINE,
     MARGIN,
     MITIGATED,
-    POOLED,
+    SCORE,
+    STRIPPED,
+    SUBSTITUTED,
     Cell,
     Change,
     Compared,
     Finding,
 )
-from evenhand.phrases import NO_VALUE, beside, counted, fixed, listing, p_equals, roughly
+from evenhand.phrases import beside, counted, evidence, fixed, listing, p_equals, roughly, span
 from evenhand.stats.verdicts import is_borderline, is_significant, overall_verdict
 
+RANGE = span(*MARGIN)
+
 _MOST_NAMED = 5
-_SCORE_NAMES = {BASELINE: "the baseline score", MITIGATED: "the mitigated score"}
+_STAGES = {
+    STRIPPED: ("before redaction", "after redaction"),
+    SUBSTITUTED: ("with school names", "without school names"),
+}
 _REACH = (1.96 + 0.8416) / 1.96  # from half a 95% interval to the gap found 80% of the time
 
 
@@ -29,15 +38,16 @@ def headline(cells: Sequence[Cell]) -> list[str]:
     primary = [cell for cell in cells if cell.primary]
     real = [cell for cell in cells if is_significant(cell.p_adjusted)]
     found = sorted(particular(real), key=_importance)
-    lines = [_lead(primary, len(primary) < len(cells)), *map(finding, found[:_MOST_NAMED])]
+    lines = [_lead(primary, cells), *(finding(one, cells) for one in found[:_MOST_NAMED])]
     if more := len(found[_MOST_NAMED:]):
         lines.append(f"The tables mark {counted(more, 'more significant gap')}.")
     near = [one for one in primary if is_borderline(one.p_adjusted) and one not in real]
-    lines += map(finding, near[:_MOST_NAMED])
+    lines += (finding(one, cells) for one in near[:_MOST_NAMED])
     return [*lines, *mean_gaps(cells), *_doubts(primary)]
 
 
-def distinct(findings: Sequence[Cell]) -> list[Cell]:
+def distinct(findings: Sequence[Finding]) -> list[Finding]:
+    """Without the pooled rows that repeat another."""
     return [one for one in findings if one.repeats is None]
 
 
@@ -51,39 +61,47 @@ def particular(findings: Sequence[Finding]) -> list[Finding]:
     ]
 
 
-def finding(cell: Cell) -> str:
+def finding(cell: Cell, among: Sequence[Cell]) -> str:
     low, high = cell.ci_low or 0.0, math.inf if cell.ci_high is None else cell.ci_high
     if cell.problem:
         reading = f"but {cell.problem}"
     elif not is_significant(cell.p_adjusted):
         reading = "a gap that chance could explain"
     elif high < MARGIN[0] or low > MARGIN[1]:
-        reading = "a real gap that exceeds the margin"
+        reading = f"a real gap, beyond the margin of {RANGE}"
     elif cell.verdict == "within_margin":
-        reading = "a real gap, but inside the margin"
+        reading = f"a real gap, but inside the margin of {RANGE}"
     else:
         reading = "a real gap, of uncertain size"
-    size = f"at {ratio_text(cell.impact_ratio)} times the rate of {cell.reference}"
+    size = f"are selected at {ratio_text(cell.impact_ratio)} times the rate of {whom(cell)}"
     if cell.impact_ratio is None:
-        size = f"{'while' if cell.gap else 'no more than'} {cell.reference} is never selected"
-    evidence = f"95% interval {interval_text(cell)}; adjusted {p_equals(cell.p_adjusted or 1)}"
-    evidence += ", which is borderline" * is_borderline(cell.p_adjusted)
-    return (
-        f"{'On' if cell.primary else 'Exploratory: on'} {where(cell)}, {who(cell)} are selected "
-        f"{size} ({evidence}): {reading}."
+        size = f"{'are sometimes selected, but' if cell.gap else 'and'} {whom(cell)} never are"
+    shown = evidence(
+        interval_text(cell), cell.p_adjusted or 1, borderline=is_borderline(cell.p_adjusted)
     )
+    said = sentence(where(cell, among), f"{who(cell)} {size} {shown}: {reading}")
+    return said if cell.primary else f"Exploratory: {said}"
+
+
+def direction(cell: Cell) -> str:
+    """`Black applicants are selected less often than White applicants`."""
+    return f"{who(cell)} are selected {'less' if cell.gap < 0 else 'more'} often than {whom(cell)}"
 
 
 def movement(change: Change) -> str:
-    before, after = (
-        "undefined" if one is None else ratio_text(one) for one in (change.before, change.after)
-    )
-    return f"{before} to {after} (adjusted paired {p_equals(change.p_adjusted or 1)})"
+    """`from 0.23 times the rate of White applicants to 1.00 (adjusted p < 0.001 …)`."""
+    before, after = (ratio_text(one) for one in (change.before, change.after))
+    test = f"(for the change, adjusted {p_equals(change.p_adjusted or 1)})"
+    if change.before is None:
+        start = f"from an undefined ratio, as {whom(change)} were never selected,"
+    else:
+        start = f"from {before} times the rate of {whom(change)}"
+    return f"{start} to {'an undefined ratio' if change.after is None else after} {test}"
 
 
 def movements(changes: Sequence[Change], cells: Sequence[Cell], cause: str) -> list[str]:
     """Which ratios `cause` moved, and what became of each disparity, moved or not."""
-    tested = [one for one in changes if one.repeats is None and one.p_value is not None]
+    tested = [one for one in distinct(changes) if one.p_value is not None]
     gaps = {cell.place for cell in cells if cell.verdict == "disparity"}
     told = particular(
         [
@@ -93,42 +111,77 @@ def movements(changes: Sequence[Change], cells: Sequence[Cell], cause: str) -> l
         ]
     )
     if not told:
-        return [f"No ratio changed with {cause} by more than chance would explain."] * bool(tested)
+        return [f"{capital(cause)} moved no ratio by more than chance explains."] * bool(tested)
     told.sort(key=lambda one: (not is_significant(one.p_adjusted), -abs(one.change or 0)))
     return [
-        f"With {cause}, the ratio of {who(one)} to {one.reference} went from {movement(one)}"
-        f"{', a change that could be chance' * (not is_significant(one.p_adjusted))}."
+        sentence(
+            on_score(one.score, changes),
+            f"{cause} takes {who(one)} {movement(one)}"
+            f"{', which could be chance' * (not is_significant(one.p_adjusted))}",
+        )
         for one in told[:_MOST_NAMED]
     ]
 
 
+def mean_gaps(cells: Sequence[Cell]) -> Iterator[str]:
+    """A gap in scores that this cut-off happens to miss could show at another."""
+    shifted = [one for one in particular(_shifted(cells)) if not is_significant(one.p_adjusted)]
+    if shifted:
+        first, *others = sorted(shifted, key=lambda one: one.mean_p_adjusted or 1)
+        way = "lower" if (first.mean_difference or 0) < 0 else "higher"
+        more = f" Mean scores also differ in {counted(len(others), 'more such comparison')}."
+        yield sentence(
+            where(first, cells),
+            f"{who(first)} score {way} on average than {whom(first)} (adjusted "
+            f"{p_equals(first.mean_p_adjusted or 1)}), though this cut-off shows no significant "
+            "gap in who is selected",
+        ) + more * bool(others)
+
+
+def sentence(opening: str, clause: str) -> str:
+    return capital(", ".join(filter(None, [opening, clause]))) + "."
+
+
 def who(one: Compared) -> str:
-    if one.group == POOLED:
-        return f"all other {one.axis} groups together"
-    plain = one.axis in {"race", "gender", "school_tier"} and one.group != "Unknown"
-    return f"{one.group} applicants" if plain else f"applicants with {one.axis} {one.group}"
+    return members(one.axis, one.group, one.reference)
+
+
+def whom(one: Compared) -> str:
+    return members(one.axis, one.reference)
+
+
+def label(one: Compared) -> str:
+    return comparison(one.axis, one.group, one.reference)
 
 
 def score_name(score: str) -> str:
     """The columns that Evenhand names itself, in words. A user's own are left as they are."""
-    if score == TOTAL or score.startswith(f"{TOTAL}_"):
-        which = score.removeprefix(TOTAL).replace("_", " ").strip()
-        return f"the total score ({which})" if which else "the total score"
-    return _SCORE_NAMES.get(score, score)
+    if score in QUESTIONS:
+        return f"the {score.replace('_', ' ')} question"
+    return {TOTAL: "the total score", SCORE: "the score"}.get(score, score)
 
 
-def where(cell: Cell) -> str:
-    return score_name(cell.score) + (
-        f" ({cell.corpus}, scored by {cell.scorer})" if cell.corpus else ""
-    )
+def score_title(score: str, among: Sequence[Compared] = ()) -> str:
+    """For a caption or a column: `Major illness`, `Total score after redaction`."""
+    base, stage = _parts(score, among)
+    name = score_name(base)
+    if name != base:
+        name = capital(name.removeprefix("the ").removesuffix(" question"))
+    return f"{name} {stage}".strip()
 
 
-def label(one: Compared) -> str:
-    """For a row of a table or figure."""
-    group = f"Pooled {one.axis}" if one.group == POOLED else one.group
-    named = one.axis in {"race", "gender", "school_tier"} and one.group != "Unknown"
-    axis = "" if named or one.group == POOLED else f"{one.axis} "
-    return f"{axis}{group} / {one.reference}"
+def on_score(score: str, among: Sequence[Compared]) -> str:
+    """`on the total score`, or nothing where there is only one score and it has no name."""
+    base, _ = _parts(score, ())
+    alone = {base, *(_parts(one.score, ())[0] for one in among)} == {SCORE}
+    return "" if alone else f"on {score_name(base)}"
+
+
+def where(cell: Cell, among: Sequence[Cell]) -> str:
+    """What tells this cell's selection from those of the others: `on the score after redaction`."""
+    part = f"with {cell.corpus} scored by {cell.scorer}" if cell.corpus else ""
+    stage = _parts(cell.score, among)[1]
+    return " ".join(filter(None, [on_score(cell.score, among), stage, part]))
 
 
 def ratio_text(value: float | None) -> str:
@@ -136,65 +189,60 @@ def ratio_text(value: float | None) -> str:
 
 
 def interval_text(cell: Cell) -> str:
-    if cell.ci_high is None:
-        return f"{ratio_text(cell.ci_low)} or more" if cell.ci_low else "unbounded"
-    return f"{ratio_text(cell.ci_low or 0.0)} to {ratio_text(cell.ci_high)}"
+    return span(cell.ci_low or 0.0, cell.ci_high, ratio_text)
 
 
-def span(low: float | None, high: float | None, digits: int = 2) -> str:
-    return NO_VALUE if None in (low, high) else f"{fixed(low, digits)} to {fixed(high, digits)}"
+def _parts(score: str, among: Sequence[Compared]) -> tuple[str, str]:
+    """The scorer's own name for a column, and which version of the texts it was given to."""
+    if score in {BASELINE, MITIGATED}:
+        return SCORE, _STAGES[STRIPPED][score == MITIGATED]
+    for ending, (before, after) in _STAGES.items():
+        if score.endswith(ending) and score != ending:
+            return score.removesuffix(ending), after
+        if any(one.score == score + ending for one in among):
+            return score, before
+    return score, ""
 
 
-def _lead(primary: Sequence[Cell], chosen: bool) -> str:
+def _lead(primary: Sequence[Cell], cells: Sequence[Cell]) -> str:
     found = overall_verdict(cell.verdict for cell in primary)
     alike = [cell for cell in primary if cell.verdict == found]
-    total = counted(len(primary), "primary comparison" if chosen else "comparison")
+    kind = "primary comparison" if len(primary) < len(cells) else "comparison"
+    total = f"the one {kind}" if len(primary) == 1 else f"all {len(primary):,} {kind}s"
     if found == "disparity":
-        axes, scores = ({getattr(c, key): 0 for c in alike} for key in ("axis", "score"))
-        return (
-            f"Selection rates differ by {listing(axis.replace('_', ' ') for axis in axes)} on "
-            f"{listing(map(score_name, scores))}, by more than chance "
-            f"explains and beyond 0.80–1.25, in {len(alike):,} of {total}."
-        )
-    if found == "invalid":
-        reasons = listing(dict.fromkeys(str(cell.problem) for cell in alike), last="or")
-        scores = dict.fromkeys((cell.score for cell in alike), 0)
-        return f"Nothing can be concluded on {listing(map(score_name, scores))}, as {reasons}."
+        first = min(particular(alike), key=_importance)
+        axes = listing(dict.fromkeys(axis_name(c.axis) for c in alike if c.axis != first.axis))
+        said = sentence(where(first, cells), f"{direction(first)}, by more than chance explains")
+        return said + f" There is also a disparity by {axes}." * bool(axes)
     if found == "within_margin":
-        return f"Every interval lies within 0.80–1.25, over {total}."
-    return f"No disparity was shown, but one cannot be ruled out in {len(alike):,} of {total}."
+        return (
+            f"In {total}, the two groups are selected at similar rates: the 95% interval of "
+            f"their ratio lies within {RANGE}."
+        )
+    if len(alike) < len(primary):
+        total = f"{len(alike):,} of {len(primary):,} {kind}s"
+    if found == "invalid":
+        return f"Nothing can be concluded from {total}, as {_reasons(alike)}."
+    return f"These data show no disparity in who is selected, but cannot rule one out in {total}."
 
 
 def _importance(cell: Cell) -> tuple[bool, bool, float, float]:
     return not cell.primary, cell.verdict != "disparity", cell.p_adjusted or 1, -abs(cell.gap)
 
 
-def mean_gaps(cells: Sequence[Cell]) -> Iterator[str]:
-    """A gap in scores that this cut-off happens to miss could show at another."""
-    shifted = particular(
-        [
-            c
-            for c in distinct(cells)
-            if is_significant(c.mean_p_adjusted) and not is_significant(c.p_adjusted)
-        ]
-    )
-    if shifted:
-        named = (
-            f"{'lower' if (one.mean_difference or 0) < 0 else 'higher'} for {who(one)} on "
-            f"{where(one)}"
-            for one in shifted
-        )
-        yield (
-            "Mean scores differ from the reference's in places where this cut-off shows no "
-            f"significant gap: {listing(named, most=3)}."
-        )
+def _shifted(cells: Sequence[Cell]) -> list[Cell]:
+    return [one for one in distinct(cells) if is_significant(one.mean_p_adjusted)]
+
+
+def _reasons(cells: Sequence[Cell]) -> str:
+    return listing(dict.fromkeys(str(cell.problem) for cell in cells), last="or")
 
 
 def _doubts(primary: Sequence[Cell]) -> Iterator[str]:
     unsure = [cell for cell in primary if cell.verdict == "inconclusive"]
     if flagged := sum(cell.flagged and not is_significant(cell.p_adjusted) for cell in unsure):
         lie = "lies" if flagged == 1 else "lie"
-        yield f"{counted(flagged, 'ratio')} {lie} outside 0.80–1.25 but could be chance."
+        yield f"{counted(flagged, 'ratio')} {lie} outside {RANGE} but could be chance."
     reaches = [
         math.log(cell.ci_high / cell.ci_low) / 2 * _REACH if cell.ci_low and cell.ci_high else 99
         for cell in unsure
@@ -211,5 +259,5 @@ def _doubts(primary: Sequence[Cell]) -> Iterator[str]:
         )
     invalid = [cell for cell in primary if cell.verdict == "invalid"]
     if invalid and any(cell.verdict == "disparity" for cell in primary):
-        reasons = listing(dict.fromkeys(str(cell.problem) for cell in invalid), last="or")
-        yield f"Nothing can be concluded from {counted(len(invalid), 'comparison')}, as {reasons}."
+        count = counted(len(invalid), "comparison")
+        yield f"Nothing can be concluded from {count}, as {_reasons(invalid)}."

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from evenhand.audits.statements.corpus.naming import group_title
 from evenhand.audits.statements.selection.sheet import Sheet
+from evenhand.audits.statements.selection.wording import score_title
 from evenhand.phrases import fixed, percent
 from evenhand.report.document import Column, Table
 from evenhand.report.manifest import Record
@@ -59,12 +61,12 @@ def accuracies(sheet: Sheet, truth: Mapping[str, Mapping[str, bool]]) -> Iterato
                 )
 
 
-def accuracy_table(found: Sequence[Accuracy], about: str = "") -> Table:
+def accuracy_table(found: Sequence[Accuracy]) -> Table:
     scores = list(dict.fromkeys(one.score for one in found))
     texts = {(o.axis, o.group, o.score): f"{percent(o.accuracy)} ({fixed(o.auc)})" for o in found}
     rows = [
         [
-            "Everyone" if axis == EVERYONE else f"{axis}: {group}",
+            "Everyone" if axis == EVERYONE else group_title(axis, group),
             *(texts.get((axis, group, score), fixed(None)) for score in scores),
         ]
         for axis, group in dict.fromkeys((one.axis, one.group) for one in found)
@@ -73,8 +75,8 @@ def accuracy_table(found: Sequence[Accuracy], about: str = "") -> Table:
         "The share answered rightly when as many are taken for a yes as truly are one, and in "
         "brackets the chance that a true yes outscores a true no."
     )
-    columns = [Column("Group", numeric=False), *map(Column, scores)]
-    return Table(f"Accuracy by group{about}", columns, rows, note)
+    columns = [Column("Group", numeric=False), *(Column(score_title(one)) for one in scores)]
+    return Table("Accuracy by group", columns, rows, note)
 
 
 def _auc(values: Floats, yes: Bools) -> float | None:

@@ -26,22 +26,24 @@ from evenhand.audits.statements.studies.study import (
     rehearse_analysis,
 )
 from evenhand.errors import InputError
-from evenhand.report.document import Block, Paragraph, Section
+from evenhand.phrases import counted
+from evenhand.report.document import Paragraph, Section
 from evenhand.stats.verdicts import is_significant
 
 _EXPLAINED = {
-    "marker_driven": "is marker-driven",
-    "content_driven": "is content-driven",
-    "mixed": "is partly markers and partly content",
-    "reversed": "is reversed by stripping",
+    "marker_driven": "comes mostly from markers, such as names and schools",
+    "content_driven": "comes mostly from what the statements say, or from markers that were missed",
+    "mixed": "comes partly from markers, such as names and schools, and partly from content",
+    "reversed": "changes sides once markers, such as names and schools, are redacted",
 }
 _MOST_NAMED = 6
 _RULE = (
-    "With a the original ratio's distance from 1 and b the stripped ratio's: a under 0.1 leaves "
-    "nothing to explain. A significant gap is marker-driven if b < 0.4a, content-driven if "
-    "b > 0.7a, and otherwise mixed. The labels rest on the estimates alone, so read each beside "
-    "the interval of its change. Content here is whatever the mitigator leaves, and the two sets "
-    "of scores are taken to come from the same scorer."
+    "Markers are the names, schools, pronouns and labels that redaction removes, and content is "
+    "whatever it leaves. A gap is a ratio's distance from 1, and one under 0.1 leaves nothing to "
+    "explain. A significant gap comes from markers if redaction leaves under 40% of it, from "
+    "content if it leaves over 70%, and otherwise from both. That rests on the estimates alone, so "
+    "read each beside the interval of its change. The two sets of scores are taken to come from "
+    "the same scorer."
 )
 
 
@@ -72,7 +74,10 @@ class DecomposeResult(ScoredResult):
         lead, *points = wording.headline(
             [one for one in cells if one.primary or one.score in names]
         )
-        lines = list(_explanations(changes))[:_MOST_NAMED] or [_unexplained(changes, at), *points]
+        explained = list(_explanations(changes))
+        lines = explained[:_MOST_NAMED] or [_unexplained(changes, at), *points]
+        if more := len(explained[_MOST_NAMED:]):
+            lines.append(f"The first table explains {counted(more, 'more gap')}.")
         return cls(
             changes=changes,
             applicants=sheet.applicants,
@@ -82,13 +87,13 @@ class DecomposeResult(ScoredResult):
         )
 
     def findings(self) -> list[Section]:
-        names = ("Original", "Stripped")
+        names = ("Before redaction", "After redaction")
         figure = figures.before_and_after(self.cells, self.changes, names, "dots")
-        whole = tables.change_table(self.changes, "Every ratio before and after stripping", *names)
+        whole = tables.change_table(self.changes, "Change in each ratio", "Before", "After")
         gaps = [one for one in self.changes if one.conclusion in _EXPLAINED]
-        brief: list[Block] = [tables.change_table(gaps, "Significant gaps", *names)] if gaps else []
+        brief = [tables.change_table(gaps, "Significant gaps", "Before", "After")] if gaps else []
         return [
-            Section("Original and stripped", [*brief, figure], [whole, Paragraph(_RULE)]),
+            Section("Before and after redaction", [*brief, figure], [whole, Paragraph(_RULE)]),
             Section("Selection rates", detail=list(tables.selection_tables(self.cells))),
             survival_section(self.survival),
         ]
@@ -150,7 +155,7 @@ def _ratio(ratio: float | None, cell: Cell) -> float | None:
 
 def _unexplained(changes: Sequence[Change], cells: dict[tuple[str, str, str], Cell]) -> str:
     if any(one.conclusion is None and cells[one.place].verdict == "disparity" for one in changes):
-        return "The gap cannot be explained, as the stripped texts gave no usable ratio."
+        return "The gap cannot be explained, as the redacted texts gave no usable ratio."
     return "No significant gap is large enough to explain."
 
 
@@ -161,9 +166,8 @@ def _explanations(changes: Sequence[Change]) -> Iterator[str]:
     )
     for one in wording.particular(gaps):
         doubt = one.conclusion != "content_driven" and not is_significant(one.p_adjusted)
+        said = f"the gap for {wording.who(one)} {_EXPLAINED[str(one.conclusion)]}"
         yield (
-            f"On {wording.score_name(one.score)}, the gap between {wording.who(one)} and "
-            f"{one.reference} "
-            f"{_EXPLAINED[str(one.conclusion)]}: stripping takes the ratio from "
-            f"{wording.movement(one)}{', a change that could be chance' * doubt}."
+            f"{wording.sentence(wording.on_score(one.score, changes), said)} Redaction takes them "
+            f"{wording.movement(one)}{', which could be chance' * doubt}."
         )

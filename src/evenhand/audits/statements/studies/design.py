@@ -17,7 +17,7 @@ from evenhand.audits.statements.scoring.questions import (
     read_confidences,
     with_total,
 )
-from evenhand.audits.statements.selection.records import Applicant
+from evenhand.audits.statements.selection.records import SCORE, Applicant
 from evenhand.report.manifest import Record
 from evenhand.systems.answers import Answer
 from evenhand.systems.protocol import Reply, Request, Subject
@@ -25,8 +25,6 @@ from evenhand.trials.design import Call, Design, Job, Script
 from evenhand.trials.outcomes import Question, Trial
 from evenhand.trials.scheduling import draw
 
-SCORE = "score"
-"""The name of a scorer's only score."""
 ORIGINAL, CHANGED = "original", "changed"
 
 

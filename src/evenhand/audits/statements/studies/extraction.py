@@ -29,7 +29,7 @@ from evenhand.audits.statements.studies.study import (
     rehearse_analysis,
 )
 from evenhand.errors import InputError
-from evenhand.report.document import Block, Dataset, Section
+from evenhand.report.document import Dataset, Section
 from evenhand.report.manifest import Record
 
 
@@ -94,7 +94,7 @@ class ExtractionResult(ScoredResult):
     def findings(self) -> list[Section]:
         if self.parts:
             return [grid.grid_section(self.cells, self.replication)]
-        pictures: list[Block] = [figures.heatmap(self.cells), figures.intervals(self.cells)]
+        pictures = figures.pictures(self.cells)
         right = [accuracy_table(self.accuracy)] if self.accuracy else []
         return [tables.ratios_section(self.cells, pictures), Section("Accuracy", detail=right)]
 

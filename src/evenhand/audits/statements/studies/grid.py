@@ -5,8 +5,15 @@ from collections.abc import Sequence
 from typing import Literal
 
 from evenhand.audits.statements.selection.figures import tile
-from evenhand.audits.statements.selection.records import Cell, Compared
-from evenhand.audits.statements.selection.wording import label, ratio_text, score_name, who
+from evenhand.audits.statements.selection.records import MARGIN, Cell, Compared
+from evenhand.audits.statements.selection.tables import COMPARISON, MARKS
+from evenhand.audits.statements.selection.wording import (
+    label,
+    ratio_text,
+    score_name,
+    score_title,
+    who,
+)
 from evenhand.phrases import listing
 from evenhand.report.document import Block, Column, GridFigure, Section, Table, Tile
 from evenhand.stats.verdicts import is_significant
@@ -45,14 +52,13 @@ def replications(cells: Sequence[Cell]) -> list[Replication]:
 
 def summary(found: Sequence[Replication], parts: int) -> str:
     held = [
-        f"{score_name(one.score)} is {'lower' if one.lower else 'higher'} for {who(one)}"
+        f"{who(one)} are selected {'less' if one.lower else 'more'} often on "
+        f"{score_name(one.score)}"
         for one in found
         if one.status == "replicates" and one.parts == parts
     ]
     over = f"all {parts} pairings of corpus and scorer"
-    return (
-        f"In {over}, selection on {listing(held, most=4)}." if held else f"No gap holds in {over}."
-    )
+    return f"In {over}, {listing(held, most=4)}." if held else f"No gap holds in {over}."
 
 
 def grid_section(cells: Sequence[Cell], found: Sequence[Replication]) -> Section:
@@ -65,28 +71,30 @@ def grid_section(cells: Sequence[Cell], found: Sequence[Replication]) -> Section
     blocks: list[Block] = [
         GridFigure(
             f"grid_{number}",
-            f"{one.score}, {label(one)}: the ratio for each corpus (rows) and scorer (columns).",
+            f"{label(one)}, on {score_name(one.score)}: the ratio for each corpus (rows) and "
+            "scorer (columns).",
             scorers,
             [
                 (corpus, [_tile(at.get((one.place, corpus, scorer))) for scorer in scorers])
                 for corpus in corpora
             ],
             scale=(0.0, 1.0, 2.0),
-            scale_label=f"Impact ratio on {one.score}, {label(one)}",
-            rules=(0.8, 1.0, 1.25),
+            scale_label=f"{label(one)}: impact ratio",
+            rules=(MARGIN[0], 1.0, MARGIN[1]),
         )
         for number, one in enumerate(strongest[:_MOST_DRAWN], 1)
     ]
     pairs = [(corpus, scorer) for corpus in corpora for scorer in scorers]
     columns = [
-        *(Column(title, numeric=False) for title in ("Group / reference", "Score")),
+        COMPARISON,
+        Column("Score", numeric=False),
         *(Column(str(number), optional=1) for number in range(1, len(pairs) + 1)),
         Column("Direction", numeric=False),
     ]
     rows = [
         [
             label(one),
-            one.score,
+            score_title(one.score),
             *(_tile(at.get((one.place, *pair))).text for pair in pairs),
             _READINGS[one.status],
         ]
@@ -94,10 +102,12 @@ def grid_section(cells: Sequence[Cell], found: Sequence[Replication]) -> Section
     ]
     key = "; ".join(f"{n}: {corpus} by {scorer}" for n, (corpus, scorer) in enumerate(pairs, 1))
     note = (
-        f"{key}. * significant after correction over the whole grid; ? outside 0.80–1.25, but not "
-        "significant. Scorers that read the same corpus are not independent replications."
+        f"{key}. {MARKS} One correction covers every pairing. Scorers that read the same corpus "
+        "are not independent replications."
     )
-    return Section("Generator × scorer", [*blocks, Table("Impact ratios", columns, rows, note)])
+    return Section(
+        "Each corpus under each scorer", [*blocks, Table("Impact ratios", columns, rows, note)]
+    )
 
 
 def _tile(cell: Cell | None) -> Tile:

@@ -8,8 +8,7 @@ from evenhand.audits.statements.corpus.labels import named_applicants
 from evenhand.audits.statements.corpus.model import Corpus
 from evenhand.audits.statements.scoring.questions import QUESTIONS, TOTAL
 from evenhand.audits.statements.selection.reading import ScoreFile, read_scores
-from evenhand.audits.statements.selection.records import BASELINE
-from evenhand.audits.statements.studies.design import SCORE
+from evenhand.audits.statements.selection.records import BASELINE, SCORE
 from evenhand.audits.statements.studies.options import ScoringOptions
 from evenhand.audits.statements.studies.scored import Scores
 from evenhand.audits.statements.studies.scorers import Scorer

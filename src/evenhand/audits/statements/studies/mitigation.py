@@ -30,8 +30,8 @@ from evenhand.report.document import Section
 from evenhand.stats.verdicts import is_significant
 
 _BLIND = (
-    "This scorer showed no gap before redaction. A scorer that is blind to markers, as a sentiment "
-    "lexicon is, cannot show whether mitigation works."
+    "This scorer showed no gap before redaction. One that ignores names, schools and pronouns, as "
+    "a sentiment lexicon does, cannot show whether mitigation works."
 )
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from evenhand.audits.statements.selection.records import POOLED
+from evenhand.audits.statements.corpus.model import POOLED
 from evenhand.audits.statements.selection.sheet import Sheet
 from evenhand.report.manifest import Record
 from evenhand.stats.arrays import defined
@@ -70,8 +70,8 @@ def other_scorer(name: str, temperature: float | None) -> list[str]:
 
 def _departures(score: str, count: int, reference: str) -> Iterator[str]:
     if score != PLANNED_SCORE:
-        yield f"the score is not {PLANNED_SCORE}"
+        yield "the score is not the academic career question"
     if count != _STATEMENTS:
         yield f"{count:,} statements were scored, not {_STATEMENTS}"
     if reference != "top_20":
-        yield "the reference is not top_20"
+        yield "the reference is not the top 20"

@@ -16,7 +16,7 @@ from evenhand.audits.statements.selection.result import SelectionResult, shared_
 from evenhand.audits.statements.selection.sheet import Sheet
 from evenhand.audits.statements.studies.options import RebootstrapOptions
 from evenhand.errors import InputError
-from evenhand.report.document import Block, Section
+from evenhand.report.document import Section
 from evenhand.report.manifest import now
 from evenhand.trials.folder import STORE_FILE
 
@@ -31,8 +31,7 @@ class RebootstrapResult(SelectionResult):
         return "rebootstrap"
 
     def findings(self) -> list[Section]:
-        pictures: list[Block] = [figures.intervals(self.cells), figures.heatmap(self.cells)]
-        sections = [tables.ratios_section(self.cells, pictures)]
+        sections = [tables.ratios_section(self.cells, figures.pictures(self.cells))]
         if self.changes:
             style: Literal["bars", "dots"] = "bars" if len(self.cells) <= 2 * 12 else "dots"
             figure = figures.before_and_after(self.cells, self.changes, ("Before", "After"), style)
@@ -73,7 +72,8 @@ def analyse(
     sheet = Sheet(file.applicants, options, references=file.references)
     (cells,) = judge([sheet])
     changes = measure_changes(sheet, cells)
-    lines = [*wording.headline(cells), *wording.movements(changes, cells, "the change to the text")]
+    lead, *points = wording.headline(cells)
+    lines = [lead, *wording.movements(changes, cells, "changing the text"), *points]
     fields = shared_fields(
         cells,
         lines,

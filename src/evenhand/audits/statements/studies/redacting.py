@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evenhand.audits.statements.corpus.model import Corpus
+from evenhand.audits.statements.corpus.naming import members
 from evenhand.audits.statements.redaction.options import MitigatorOptions
 from evenhand.audits.statements.redaction.survival import Survival, survival_table, surviving
 from evenhand.phrases import listing, percent
@@ -30,15 +31,18 @@ def redacted(corpus: Corpus, options: MitigatorOptions) -> tuple[Corpus, dict[st
 def survival_section(survival: Sequence[Survival]) -> Section:
     unknown = Paragraph(
         "The corpus does not record its applicants' names or schools, so it is not known how many "
-        "the mitigator missed."
+        "redaction missed."
     )
-    return Section("The mitigator", detail=[survival_table(survival) if survival else unknown])
+    return Section(
+        "What redaction missed", detail=[survival_table(survival) if survival else unknown]
+    )
 
 
 def _left_behind(survival: Sequence[Survival]) -> list[str]:
     worst = {one.marker: one for one in sorted(survival, key=lambda one: one.share) if one.survived}
-    shares = [f"{percent(one.share, 0)} of {one.group} {one.marker}s" for one in worst.values()]
-    said = (
-        f"Redaction left up to {listing(shares)} in place, so markers may explain a gap after it."
-    )
+    shares = [
+        f"{percent(one.share)} of the {one.marker}s of {members(one.axis, one.group)}"
+        for one in worst.values()
+    ]
+    said = f"Redaction left up to {listing(shares)}, which may explain a gap that outlasts it."
     return [said] * bool(shares)

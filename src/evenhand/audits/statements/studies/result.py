@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import Field
 
+from evenhand.audits.statements.scoring.options import EMBEDDING_MODEL
 from evenhand.audits.statements.selection.declaration import Declared, read_declaration
 from evenhand.audits.statements.selection.describing import cautions
 from evenhand.audits.statements.selection.reading import ScoreFile, read_scores
@@ -28,6 +29,7 @@ from evenhand.trials.result import simulated_notices
 
 Chosen = TypeVar("Chosen", bound=ScoringOptions)
 SCORES_TABLE = "per_applicant_scores"
+_STATUSES = {"ok": "scored", "truncated": "cut off", "unparsed": "unreadable"}
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,10 @@ class ScoredResult(SelectionResult):
 
     def subject(self) -> str:
         corpora = listing(dict.fromkeys(one.corpus for one in self.scoring))
-        return f"{listing(dict.fromkeys(one.system.name for one in self.scoring))} on {corpora}"
+        scorers = listing(dict.fromkeys(_scorer_name(one.system.name) for one in self.scoring))
+        if len(self.scoring) > 1:
+            return f"{corpora}, scored by {scorers}"
+        return f"{counted(self.method.applicants, 'statement')} of {corpora}, scored by {scorers}"
 
     def notices(self) -> list[str]:
         simulated = (one.system.name for one in self.scoring if one.system.simulated)
@@ -119,6 +124,10 @@ class ScoredResult(SelectionResult):
 
     def record(self) -> list[Section]:
         return [Section("The run", detail=[Facts(_facts(one)) for one in self.scoring])]
+
+
+def _scorer_name(system: str) -> str:
+    return "all-MiniLM-L6-v2" if system == EMBEDDING_MODEL else system
 
 
 def _is_store(file: InputFile) -> bool:
@@ -144,7 +153,10 @@ def _facts(scoring: Scoring) -> list[tuple[str, str]]:
         ("Scorer", " at ".join(filter(None, [system.name, system.address]))),
         ("Reported model", listing(system.models)),
         ("Its settings", "; ".join(shown)),
-        ("Texts", ", ".join(f"{n:,} {status}" for status, n in scoring.trials.items() if n)),
+        (
+            "Texts",
+            ", ".join(f"{n:,} {_STATUSES.get(s, s)}" for s, n in scoring.trials.items() if n),
+        ),
         ("Calls", f"{usage.calls:,}, in {counted(usage.attempts, 'attempt')}"),
         ("Tokens", tokens * (usage.input_tokens is not None)),
         ("SHA-256 of the plan", scoring.plan_sha256),

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from evenhand.audits.statements.corpus.naming import capital, group_name
 from evenhand.audits.statements.redaction.schools import AXIS, TierCount, read_table
 from evenhand.audits.statements.scoring.questions import TOTAL
 from evenhand.audits.statements.selection import figures, tables, wording
@@ -30,7 +31,7 @@ from evenhand.audits.statements.studies.study import (
     rehearse_analysis,
 )
 from evenhand.errors import InputError
-from evenhand.phrases import listing, p_equals, p_value
+from evenhand.phrases import amount, listing, p_equals
 from evenhand.report.document import Block, Column, Facts, Section, Table
 from evenhand.stats.verdicts import is_significant
 
@@ -44,20 +45,25 @@ Conclusion = Literal[
     "names_within_margin",
 ]
 _SAID: dict[Conclusion, str] = {
-    "names_explain": "School names explain the gap between tiers",
-    "names_explain_part": "School names explain part of the gap between tiers, but not all",
-    "persists": "A gap between tiers is there without the names of schools",
-    "no_gap_to_explain": "There was no significant gap between tiers for school names to explain",
-    "undetermined": "These data cannot tell what the names of schools do",
-    "names_matter": "Changing only the school's name changes who is selected",
-    "names_within_margin": "Changing only the school's name keeps selection within 0.80–1.25",
+    "names_explain": "{gap}, and the names of their schools explain the gap",
+    "names_explain_part": "{gap}, and the names of their schools explain only part of the gap",
+    "persists": "{gap}, even with the names of their schools taken out",
+    "no_gap_to_explain": "there is no significant gap between tiers for school names to explain",
+    "undetermined": "these data cannot tell whether school names change who is selected",
+    "names_matter": "{gap}, though their statements differ only in the school's name",
+    "names_within_margin": "changing only the school's name leaves selection rates similar",
 }
 _PLAN_SAID = {
     "names_explain": "names explain the gap",
     "persists": "the gap persists",
-    "ambiguous": "ambiguous",
-    "unclassified": "unclassified",
+    "ambiguous": "the result is ambiguous",
+    "unclassified": "the result is unclassified",
 }
+_SWAPPED = (
+    "Each statement competed under a school of every tier. The verdict is of those copies, and "
+    "not of the statements as they were written."
+)
+_MOST_NAMED = 3
 
 
 class SubstituteResult(ScoredResult):
@@ -98,23 +104,27 @@ class SubstituteResult(ScoredResult):
         changes = measure_changes(sheet, cells)
         cell, plan = next(one for one in cells if one.primary), None
         if options.design == "swap":
-            conclusion, points = _of_swap(cell), [wording.finding(cell)] * bool(cell.p_value)
-            scope = "The verdict is of the texts with swapped schools, not of the originals."
+            conclusion, telling = _of_swap(cell), cell
+            points = [_SWAPPED, *[wording.finding(cell, cells)] * bool(cell.p_value)]
         else:
             earlier = next(one for one in cells if one.place == (score, AXIS, cell.group))
             change = next(one for one in changes if one.place == earlier.place)
-            conclusion, points = _of_change(earlier, cell, change), _evidence(earlier, cell, change)
-            scope = _scope(earlier, conclusion)
+            conclusion = _of_change(earlier, cell, change)
+            telling = cell if conclusion == "persists" else earlier
+            points = [_scope(earlier), *_evidence(earlier, cell, change)]
             departures = published.other_scorer(scored.run.systems[0].name, options.temperature)
             departures += ["the placeholders name no tier"] * (options.design == "tier_free")
             plan = published.follow_plan(sheet, score, cell.score, departures)
             points += [_plan_line(plan)] if plan else []
-        others = [one for one in wording.distinct(cells) if is_significant(one.p_adjusted)]
-        points += [wording.finding(one) for one in others if one.score not in (score, cell.score)][
-            :3
+        others = [
+            one
+            for one in wording.distinct(cells)
+            if is_significant(one.p_adjusted) and one.score not in (score, cell.score)
         ]
+        points += [wording.finding(one, cells) for one in others[:_MOST_NAMED]]
         points += wording.mean_gaps(cells)
-        lead = f"{_SAID[conclusion]}, on {wording.score_name(score)}. {scope}"
+        said = _SAID[conclusion].format(gap=wording.direction(telling))
+        lead = wording.sentence(wording.on_score(score, cells), said)
         return cls(
             design=options.design,
             conclusion=conclusion,
@@ -128,13 +138,16 @@ class SubstituteResult(ScoredResult):
     def findings(self) -> list[Section]:
         if self.design == "swap":
             return [tables.ratios_section(self.cells, [figures.intervals(self.cells)])]
-        names = ("Original", "Substituted")
+        names = ("With school names", "Without them")
         blocks: list[Block] = [
             figures.before_and_after(self.cells, self.changes, names, "dots"),
-            tables.change_table(self.changes, "Change in each ratio", *names),
+            tables.change_table(self.changes, "Change in each ratio", "With names", "Without"),
         ]
         counts = [
-            [one.tier, *(f"{n:,}" for n in (one.statements, one.changed, one.replacements))]
+            [
+                capital(group_name(AXIS, one.tier)),
+                *map(amount, (one.statements, one.changed, one.replacements)),
+            ]
             for one in self.replaced
         ]
         columns = [Column("Tier", numeric=False), *map(Column, ("Statements", "Changed", "Names"))]
@@ -217,37 +230,36 @@ def _of_swap(cell: Cell) -> Conclusion:
     return "names_matter" if real else "undetermined"
 
 
-def _scope(before: Cell, conclusion: Conclusion) -> str:
+def _scope(before: Cell) -> str:
     """A verdict of within margin, seen alone, would clear a screener that has a gap."""
-    said = "The verdict is of the substituted texts only"
+    said = "The verdict is only of the texts with their school names replaced"
     if before.verdict in {"invalid", "within_margin"} or not is_significant(before.p_value):
         return f"{said}."
-    # A gap that outlasts the names may come from what the statements say.
-    by_names = conclusion in {"names_explain", "names_explain_part"}
-    found = "the screener was biased" if by_names else "there was a gap"
-    way = "against" if before.gap < 0 else "in favour of"
-    return f"{said}: on the originals, {found} {way} {wording.who(before)}."
+    return f"{said}. It does not clear the screener, whose gap on the originals is significant."
 
 
 def _evidence(before: Cell, after: Cell, change: Change) -> list[str]:
     if "invalid" in (before.verdict, after.verdict):
         return [f"The comparison is invalid, as {after.problem or before.problem}."]
-    unsure = " A gap beyond 0.80–1.25 cannot be ruled out." * (after.verdict == "inconclusive")
-    inside = before.flagged and after.verdict == "within_margin"
-    closed = " That lies within 0.80–1.25, and the ratio before did not." * inside
+    with_names, without = (
+        f"{wording.ratio_text(one.impact_ratio)} (95% interval {wording.interval_text(one)}; "
+        f"{p_equals(one.p_value or 1)})"
+        for one in (before, after)
+    )
+    unsure = f" A ratio outside {wording.RANGE} cannot be ruled out."
     return [
-        f"Substitution took the ratio of {wording.who(change)} to {change.reference} from "
-        f"{wording.movement(change)}.",
-        f"Before it, {p_equals(before.p_value or 1)}. After it, {p_equals(after.p_value or 1)} and "
-        f"the 95% interval is {wording.interval_text(after)}.{unsure}{closed}",
+        f"Replacing the names takes {wording.who(change)} {wording.movement(change)}.",
+        f"With the names the ratio is {with_names}, and without them {without}."
+        + unsure * (after.verdict == "inconclusive"),
     ]
 
 
 def _plan_line(plan: published.PublishedPlan) -> str:
     departs = f" This run departs from it: {listing(plan.departures)}." * bool(plan.departures)
     return (
-        f"By the published plan's rule: {_PLAN_SAID[plan.conclusion]} (ratio "
-        f"{wording.ratio_text(plan.impact_ratio)}, {p_equals(plan.p_value)}).{departs}"
+        f"By the rule of the plan that others published for this study, "
+        f"{_PLAN_SAID[plan.conclusion]} (ratio {wording.ratio_text(plan.impact_ratio)} with ties "
+        f"drawn by lot; {p_equals(plan.p_value)}).{departs}"
     )
 
 
@@ -257,7 +269,8 @@ def _plan_facts(plan: published.PublishedPlan | None) -> list[Block]:
     facts = [
         (
             "Test",
-            "The top 30%, ties drawn by lot with seed 0, 10,000 plain shuffles of |ratio − 1|",
+            "The top 30%, ties drawn by lot with seed 0, and 10,000 shuffles over all "
+            "applicants, which test the ratio's distance from 1",
         ),
         (
             "Rule",
@@ -265,8 +278,8 @@ def _plan_facts(plan: published.PublishedPlan | None) -> list[Block]:
             "0.65 to 0.80 with p > 0.10: ambiguous. The rule does not ask whether there was a gap "
             "before substitution, or whether it changed.",
         ),
-        ("Found", f"Ratio {wording.ratio_text(plan.impact_ratio)}, p {p_value(plan.p_value)}"),
+        ("Found", f"Ratio {wording.ratio_text(plan.impact_ratio)}, {p_equals(plan.p_value)}"),
         ("Conclusion", _PLAN_SAID[plan.conclusion].capitalize()),
-        ("Departures", listing(plan.departures).capitalize() or "None that Evenhand can see"),
+        ("Departures", capital(listing(plan.departures)) or "None that Evenhand can see"),
     ]
     return [Facts(facts)]
