@@ -43,7 +43,7 @@ def test_rates_agree_with_fairlearn(people):
         "accuracy": accuracy_score,
     }
     result = evenhand.audit(frame, **OPTIONS)
-    for table, impact in zip(result.errors.tables, result.tables, strict=True):
+    for table, impact in zip(result.error_rates.tables, result.tables, strict=True):
         known = metrics.MetricFrame(
             metrics=oracles,
             y_true=frame["good"].to_numpy(),
@@ -59,7 +59,7 @@ def test_rates_agree_with_fairlearn(people):
 def test_undefined_is_none_and_blanks_are_counted(write):
     path = write("team,hired,good\na,1,0\na,0,0\na,1,\nb,1,1\nb,0,0\nc,0,\n")
     result = evenhand.audit(path, **OPTIONS | {"group": ["team"]})
-    a, _, c = result.errors.tables[0].rows
+    a, _, c = result.error_rates.tables[0].rows
     assert (a.tpr, a.fnr, a.fpr.estimate, a.n, a.missing) == (None, None, 0.5, 2, 1)
     assert (c.n, c.missing, c.accuracy, c.gaps) == (0, 1, None, {})
     assert rows_of(result)["a"].tpr is None
@@ -68,7 +68,7 @@ def test_undefined_is_none_and_blanks_are_counted(write):
 def test_labels_for_only_the_selected_do_not_give_a_perfect_tpr(people):
     frame = people().with_columns(good=pl.when(pl.col("hired") == 1).then("good"))
     result = evenhand.audit(frame, score="score", **OPTIONS)
-    overall = result.errors.overall
+    overall = result.error_rates.overall
     assert (overall.tpr, overall.fpr, overall.accuracy) == (None, None, None)
     assert overall.precision is not None
     assert result.scores.alternatives.current.accuracy is None
@@ -88,7 +88,7 @@ def test_people_tied_at_the_cut_count_by_their_share():
     )
     row = rows_of(result)["a"]
     assert (row.tpr, row.fpr, row.precision) == (0.75, 0.5, 0.75)
-    assert "run from 1 to 3" in result.errors.calibration_reason
+    assert "run from 1 to 3" in result.error_rates.calibration_reason
     assert (result.flips.overall.flips, result.flips.overall.missing) == (1, 1)
 
 
@@ -99,7 +99,7 @@ def test_a_small_reference_does_not_hide_a_gap_between_large_groups(example):
 
 def test_calibration_is_per_group(people):
     frame = people(size=5000)
-    rows = evenhand.audit(frame, score="score", **OPTIONS).errors.tables[0].rows
+    rows = evenhand.audit(frame, score="score", **OPTIONS).error_rates.tables[0].rows
     a = frame.filter(team="a")
     assert rows[0].calibration.brier_score == pytest.approx(((a["score"] - a["good"]) ** 2).mean())
     assert rows[0].calibration.slope.estimate == pytest.approx(1, abs=0.15)
@@ -117,6 +117,6 @@ def test_the_figure_shows_gaps_to_the_largest_group(example):
     result = evenhand.audit(example, label="qualified", n_resamples=999)
     (figure,) = [one for one in result.document().figures() if one.name == "fnr-gaps"]
     rows = rows_of(result, "race")
-    for drawn in dict(figure.panels)["race"]:
+    for drawn in dict(figure.panels)["By race"]:
         assert drawn.value == pytest.approx(100 * (rows[drawn.label].fnr - rows["White"].fnr))
         assert drawn.label == "White" or drawn.low < drawn.value < drawn.high

@@ -12,7 +12,7 @@ OPTIONS = {
     "counterfactual": "again",
     "n_resamples": 999,
 }
-FIELDS = {"scores", "errors", "proxies", "flips"}
+FIELDS = {"scores", "error_rates", "proxies", "flips"}
 
 
 def test_row_order_and_counts_change_nothing(people):

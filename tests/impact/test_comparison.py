@@ -22,7 +22,7 @@ def test_a_tiny_group_is_not_the_reference_but_the_strict_rule_is_still_shown():
 def test_a_small_group_is_named_but_does_not_block_within_margin():
     result = audit_counts(a=(5000, 10000), b=(4950, 10000), rare=(8, 20))
     assert (result.verdict, rows_of(result)["rare"].verdict) == ("within_margin", "inconclusive")
-    assert "unresolved: group: rare" in result.headline
+    assert 'are unresolved: "rare"' in result.headline
 
 
 def test_a_small_group_can_raise_disparity():
@@ -39,7 +39,7 @@ def test_a_disparity_may_be_against_a_group_other_than_the_reference():
     assert result.tables[0].reference == ["lucky"]
     assert row.p_adjusted > 0.05 >= row.gap.p_adjusted
     assert (row.verdict, row.gap.against) == ("disparity", ["big"])
-    assert "group: big" in result.headline
+    assert 'for "big"' in result.headline
 
 
 def test_a_low_reference_of_the_users_choosing_hides_nothing():

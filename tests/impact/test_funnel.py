@@ -30,7 +30,7 @@ def test_a_biased_stage_is_found_behind_an_even_bottom_line():
     assert passed(result) == [[(800, 1000), (500, 1000)], [(200, 800), (200, 500)]]
     assert [row.impact_ratio for row in result.tables[0].rows] == [1, 1]
     assert result.verdict == result.stages[0].tables[0].rows[1].verdict == "disparity"
-    assert "group: b at screen" in result.headline
+    assert '"b" at screen' in result.headline
     assert "From end to end the funnel shows no disparity" in result.headline
     assert result.totals.left_out == {}
 

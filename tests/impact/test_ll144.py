@@ -81,7 +81,7 @@ def test_scoring_rates_use_the_median(example):
     log = pl.read_csv(example)
     men = log.filter(sex="Male")["score"]
     assert result.ll144.tables[0].rows[0].selected == (men > log["score"].median()).sum()
-    assert "Scoring rates" in result.document().lead
+    assert "scoring rates" in result.document().lead
 
 
 @pytest.mark.parametrize(
@@ -97,3 +97,21 @@ def test_the_rules_own_examples(reference, name, selected, contradictions):
     flagged = [warning for warning in result.warnings if "contradict" in warning]
     assert len(flagged) == contradictions
     assert all("Hispanic or Latino has 204 selected of 408" in warning for warning in flagged)
+
+
+def test_only_a_draft_says_how_the_columns_were_recognised(tmp_path):
+    def shown(result):
+        return str([section.brief for section in result.document().sections])
+
+    (tmp_path / "details.toml").write_text(DETAILS)
+    assert "Columns were recognised" in shown(evenhand.audit(LOG, standard="ll144"))
+    assert "--" not in shown(evenhand.audit(LOG, settings=tmp_path / "details.toml"))
+
+
+def test_details_without_the_standard_are_not_dropped_in_silence():
+    assert "--standard ll144" in evenhand.audit(LOG, employer="Acme").warnings[-1]
+
+
+def test_a_date_in_another_order_is_refused_with_an_example():
+    with pytest.raises(InputError, match=r"--audit-date.*2026-03-31"):
+        evenhand.audit(LOG, standard="ll144", audit_date="3/31/2026")

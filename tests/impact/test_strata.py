@@ -92,7 +92,7 @@ def test_uninformative_strata_are_counted_and_a_blank_is_a_stratum():
 def test_groups_that_never_meet_cannot_be_compared():
     result = by_job(("x", "a", 500, 1000), ("y", "b", 100, 1000))
     assert result.verdict == "invalid"
-    assert "No stratum" in result.document().lead
+    assert "No job has" in result.document().lead
 
 
 def test_an_adverse_outcome_within_strata():

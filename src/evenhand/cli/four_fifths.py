@@ -28,7 +28,7 @@ def command(
 
     result = run_audit(input, options)
     status = output.deliver(result)
-    fails = result.four_fifths.large_groups.fails
+    fails = result.four_fifths.large_groups.any_below
     outcome = {True: "FAIL", False: "PASS", None: "undefined, as there is no ratio"}[fails]
     print(f"Plain four-fifths rule: {outcome}", file=sys.stderr if output.as_json else sys.stdout)
     return GATE_FAILED if fails else status

@@ -16,6 +16,7 @@ from evenhand.vocabulary.groups import RACES, SEXES
 _LARGEST_EXCLUSION = 0.02
 _REQUIRED = ("audit_date", "first_use_date", "data_source", "data_explanation")
 _ADVISED = ("employer", "tool", "positions", "auditor")
+_DETAILS = (*_REQUIRED, *_ADVISED, "test_data_reason", "exclusion_justification")
 _INFERRED = re.compile(
     r"bi[f]?sg|infer|imput|predict|pred\b|estimat|guess|synthetic|fake|cohort", re.I
 )
@@ -64,12 +65,11 @@ def summarise(
     def unset(names: Sequence[str]) -> list[str]:
         return [flag(name) for name in names if not str(getattr(options, name) or "").strip()]
 
-    details = {*_REQUIRED, *_ADVISED, "test_data_reason", "exclusion_justification"}
     return LL144Summary(
         tables=summary,
         missing=unset(required),
         advised=unset(_ADVISED),
-        **options.model_dump(include=details),
+        **options.model_dump(include=set(_DETAILS)),
     )
 
 
@@ -80,6 +80,16 @@ def reminders(summary: LL144Summary) -> list[str]:
     return [
         f"The Local Law 144 summary is a draft. Still to supply, as flags or in a --settings file: "
         f"{listing(summary.missing)}.{advised}"
+    ]
+
+
+def unused_details(options: AuditOptions) -> list[str]:
+    given = [flag(name) for name in _DETAILS if options.is_set(name)]
+    if not given:
+        return []
+    return [
+        f"This is not a Local Law 144 summary, so it does not use {listing(given, last='or')}. "
+        "For one, add --standard ll144."
     ]
 
 

@@ -1,5 +1,6 @@
 """The options of an audit: flags, keyword arguments and settings keys alike."""
 
+import re
 from collections.abc import Mapping
 from datetime import date
 from itertools import combinations
@@ -45,7 +46,7 @@ class LogOptions(ReadOptions):
     undecided_values: Values = ()
     """Decisions to leave out and count, besides blank, pending and withdrawn ones."""
     score: Column = None
-    """A column of scores. Those above the median count as selected."""
+    """A column of scores. Without --selected, those above the median count as selected."""
     cutoff: float | None = None
     """Count scores at or above this as selected."""
     top_frac: Annotated[float, Field(gt=0, lt=1)] | None = None
@@ -156,3 +157,10 @@ class AuditOptions(LogOptions):
     """For test data: why historical data was not used, and how this was made."""
     exclusion_justification: Annotated[str | None, _SUMMARY] = None
     """Why categories under --min-share are left out of the impact ratios."""
+
+    @field_validator("audit_date", "first_use_date", mode="before")
+    @classmethod
+    def _year_first(cls, given: Any) -> Any:
+        if isinstance(given, str) and not re.match(r"\d{4}-\d\d-\d\d", given):
+            raise ValueError(f"write {given!r} as year, month and day, as in 2026-03-31")
+        return given

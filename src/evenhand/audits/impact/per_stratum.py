@@ -31,8 +31,8 @@ def stratum_tables(
             for cells in cell_sets
         ]
         notes.choices.append(
-            f"With over {MOST_WITH_CROSSINGS} strata, crossed groups are compared within strata "
-            "and combined, but are not tabulated for each stratum."
+            f"With over {MOST_WITH_CROSSINGS} strata, combinations of groups are compared within "
+            "strata and combined, but are not tabulated for each stratum."
         )
     counts = [table for cells in cell_sets for table in cells.tables(strata)]
     # One row for each pair of groups in each table: a, n, c, m.

@@ -60,10 +60,12 @@ def four_fifths(test: PooledTest) -> FourFifths:
         {plan.counts.below(group, plan.top) for plan, group in compared if plan.large[group]},
     )
     plain, strict, large = (
-        RuleCheck(fails=None if found <= {None} else True in found, chance=chance)
+        RuleCheck(any_below=None if found <= {None} else True in found, chance=chance)
         for found, chance in zip(flags, test.chances, strict=True)
     )
-    return FourFifths(fails=plain.fails, chance=plain.chance, strict=strict, large_groups=large)
+    return FourFifths(
+        any_below=plain.any_below, chance=plain.chance, strict=strict, large_groups=large
+    )
 
 
 def people_to_settle(plans: Sequence[Plan], tables: Sequence[ImpactTable], n: int) -> int | None:

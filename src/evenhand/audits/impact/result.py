@@ -254,9 +254,9 @@ class Totals(Record):
 
 
 class RuleCheck(Record):
-    """Whether a rule flags any group, and how often it would if groups made no difference."""
+    """Whether a rule finds any group below four-fifths, and how often it would by chance."""
 
-    fails: bool | None
+    any_below: bool | None
     chance: float | None
 
 
@@ -305,7 +305,7 @@ class AuditResult(Result):
     stratified: list[Stratified] = Field(default_factory=list)
     stages: list[Stage] = Field(default_factory=list)
     scores: Scores | None = None
-    errors: ErrorRates | None = None
+    error_rates: ErrorRates | None = None
     proxies: Proxies | None = None
     flips: Flips | None = None
     ll144: LL144Summary | None = None
@@ -318,7 +318,7 @@ class AuditResult(Result):
         return [*self.stratified, *(one for stage in self.stages for one in stage.stratified)]
 
     def has_diagnostics(self) -> bool:
-        return any((self.scores, self.errors, self.proxies, self.flips))
+        return any((self.scores, self.error_rates, self.proxies, self.flips))
 
     def recompute(self, inputs: Sequence[Path]) -> Result:
         from evenhand.audits.impact.run import audit

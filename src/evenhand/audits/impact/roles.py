@@ -107,6 +107,13 @@ def choose_roles(table: Table, options: AuditOptions, notes: Notes) -> Roles:
             f"{quoted(given['selected'])} sounds like a bad outcome, but was audited as a good "
             "one. If being selected is bad, add --adverse."
         )
+    cut_asked = any(map(options.is_set, ("cutoff", "top_frac", "standard")))
+    if "score" in roles and not ("selected" in roles or funnel or cut_asked) and usual("decision"):
+        decisions = usual("decision")[0]
+        notes.warnings.append(
+            f"The decisions in {quoted(decisions)} were not audited: scores above the median "
+            f"stood in for them. To audit them, add --selected {shlex.quote(decisions)}."
+        )
     counts = "count" in roles or "applicants" in roles
     ids = sorted(usual("id"), key=lambda column: "application" not in column.lower())
     return Roles(

@@ -138,8 +138,7 @@ def analyse(
     whole = sorted((t for t in tables if t.stage is None), key=lambda table: len(table.attributes))
     whole, diagnostics = _diagnose(log, options, whole, notes)
     summary = ll144.summarise(log.attributes, whole, options) if options.standard else None
-    if summary is not None:
-        notes.warnings += ll144.reminders(summary)
+    notes.warnings += ll144.reminders(summary) if summary else ll144.unused_details(options)
     result = AuditResult(
         verdict=verdict,
         headline="",

@@ -63,7 +63,7 @@ def _read_pooled(result: AuditResult, truth: float) -> Seen:
         alarm=_any_gap(result),
         covered=covers(low, high, truth),
     )
-    fails = bool(result.four_fifths.strict.fails)
+    fails = bool(result.four_fifths.strict.any_below)
     flagged = fails if truth == 1 else bool(row.below_four_fifths_strict)
     return Seen(own, Reading.of_flag(flagged))
 
@@ -156,7 +156,7 @@ def _funnel(size: int, ratio: float = 1.0) -> Simulate:
         covered = covers(row.ci_low, row.ci_high, ratio)
         own = Reading.of_verdict(row.verdict, alarm=_any_gap(result), covered=covered)
         naive = Reading.of_flag(
-            bool(last.below_four_fifths), alarm=bool(result.four_fifths.strict.fails)
+            bool(last.below_four_fifths), alarm=bool(result.four_fifths.strict.any_below)
         )
         return {MAIN: Seen(own, naive)}
 

@@ -87,7 +87,7 @@ def _read(result: SnapshotResult, group: str) -> Seen:
     rows = result.tables[0].rows
     row = next(row for row in rows if row.group == [group])
     own = Reading.of_verdict(row.verdict, alarm=any(row.gap for row in rows))
-    fails = bool(result.four_fifths.strict.fails)
+    fails = bool(result.four_fifths.strict.any_below)
     return Seen(own, Reading.of_flag(bool(row.below_four_fifths_strict), alarm=fails))
 
 

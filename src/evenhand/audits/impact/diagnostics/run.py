@@ -29,8 +29,8 @@ _LARGEST = 1e100  # sums of squares stay finite
 def diagnose(
     log: Log, options: LogOptions, tables: Sequence[ImpactTable], notes: Notes
 ) -> tuple[list[ImpactTable], dict[str, Any]]:
-    """The whole-log tables with their error rates, and `scores`, `errors`, `proxies`, `flips`."""
-    found: dict[str, Any] = dict.fromkeys(("scores", "errors", "proxies", "flips"))
+    """The whole-log tables with their error rates, and the result's fields for diagnostics."""
+    found: dict[str, Any] = dict.fromkeys(("scores", "error_rates", "proxies", "flips"))
     if "layer" in log.records.columns:
         notes.warnings.append(
             "Scores, labels, features and second decisions were not analysed, because the file "
@@ -46,10 +46,14 @@ def diagnose(
     groupings = [group_records(log, records, table) for table in tables]
 
     if roles.label:
-        found["errors"] = errors = error_rates(records, groupings, roles.label, tied_share, notes)
+        found["error_rates"] = errors = error_rates(
+            records, groupings, roles.label, tied_share, notes
+        )
         tables = [_with_rates(*pair) for pair in zip(tables, errors.tables, strict=True)]
     if "score" in records.columns:
-        found["scores"] = _scores(log, records, groupings, options, found["errors"], tied_share)
+        found["scores"] = _scores(
+            log, records, groupings, options, found["error_rates"], tied_share
+        )
     if roles.features:
         found["proxies"] = find_proxies(records, groupings, roles.features)
     if roles.counterfactual:

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 from evenhand.audits.impact.inferred.estimates import FEWEST
 from evenhand.audits.impact.inferred.result import Estimator, GroupEstimate, SnapshotResult
 from evenhand.audits.impact.presentation.datasets import audit_datasets
 from evenhand.audits.impact.presentation.document import audit_document
-from evenhand.audits.impact.presentation.headline import headline
-from evenhand.audits.impact.presentation.tables import GROUP, ratio_plot
-from evenhand.audits.impact.presentation.wording import interval, ratio, verb
+from evenhand.audits.impact.presentation.headline import answer
+from evenhand.audits.impact.presentation.tables import ratio_plot
+from evenhand.audits.impact.presentation.wording import GROUP, ratio, ratio_span, ratio_text, verb
 from evenhand.audits.impact.result import AuditResult
-from evenhand.phrases import NO_VALUE, amount, listing, people, percent
+from evenhand.phrases import NO_VALUE, amount, listing, people, percent, printable
 from evenhand.report.document import (
     Block,
     Bullets,
@@ -24,7 +23,6 @@ from evenhand.report.document import (
     Section,
     Table,
 )
-from evenhand.vocabulary.names import CENSUS_GROUPS
 
 COHORT = "inferred race"
 NOTICE = (
@@ -51,19 +49,19 @@ _STATUSES = {
 
 def snapshot_headline(result: SnapshotResult, audited: AuditResult) -> str:
     """`audited` is the audit of the same groups as if they had been reported."""
-    lead, *points = headline(audited).replace(f"{COHORT}: ", "").split("\n")
+    found = answer(audited)
+    lead = found.lead
     if audited.verdict == "within_margin":
         lead = "No gap beyond four-fifths was found, but names cannot rule one out."
-    gaps = len(list(takewhile(lambda point: point.startswith(CENSUS_GROUPS), points)))
     lines = [
         f"Among groups inferred from names, {lead[0].lower()}{lead[1:]}",
         _basis(result),
-        *points[:gaps],
+        *found.gaps,
         *_second_opinion(result),
-        *(point for point in points[gaps:] if not point.startswith("Not known, and left out")),
+        *found.context,
         *_caveats(result),
     ]
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
 
 
 def snapshot_document(result: SnapshotResult) -> Document:
@@ -90,7 +88,7 @@ def snapshot_datasets(result: SnapshotResult) -> dict[str, Dataset]:
 def _basis(result: SnapshotResult) -> str:
     inference = result.inference
     classified = (
-        f"{people(inference.classified)} of {result.totals.n:,} "
+        f"{inference.classified:,} of {people(result.totals.n)} "
         f"({percent(inference.classified / result.totals.n)})"
     )
     if inference.min_probability is None:
@@ -100,9 +98,9 @@ def _basis(result: SnapshotResult) -> str:
         )
     placeless = "" if {"zip", "tract"} & inference.columns.keys() else ", without places,"
     return (
-        f"The verdict rests on the threshold estimate: the {classified} whom "
-        f"{_METHODS[inference.method]}{placeless} put in one group with a probability of at least "
-        f"{inference.min_probability:g}."
+        f"The verdict rests on the threshold estimate: the {classified} whom Census tables "
+        f"({_METHODS[inference.method]}){placeless} put in one group with a probability of at "
+        f"least {inference.min_probability:g}."
     )
 
 
@@ -120,10 +118,10 @@ def _second_opinion(result: SnapshotResult) -> Iterator[str]:
         if group not in flagged and not (behind and below):
             continue
         text = (
-            f"{group}: the BIRDiE-style estimate, which uses everyone with a surname, is "
+            f"{group}: a second estimate (BIRDiE-style), which uses everyone with a surname, is "
             f"{percent(one.rate)} {verb(result)} against {percent(mixture[one.reference].rate)} "
             f"for {one.reference}, {measure} of {ratio(one.impact_ratio)} (95% interval "
-            f"{interval(one.ci_low, one.ci_high, ' to ')})."
+            f"{ratio_span(one.ci_low, one.ci_high)})."
         )
         if group not in flagged:
             text += " It suggests a gap that the verdict does not count."
@@ -156,8 +154,7 @@ def _estimates_section(result: SnapshotResult) -> list[Section]:
             return NO_VALUE
         if one.group == reference:
             return "reference"
-        limits = "" if one.ci_low is None else f" ({interval(one.ci_low, one.ci_high)})"
-        return ratio(one.impact_ratio) + limits
+        return ratio_text(one.impact_ratio, one.ci_low, one.ci_high)
 
     columns = [GROUP, Column("Expected people", optional=1), *map(Column, _ESTIMATORS.values())]
     sizes = {group: amount(round(found["mixture"].n)) for group, found in by_group.items()}
@@ -214,7 +211,9 @@ def _inference_section(result: SnapshotResult) -> Section:
     inference = result.inference
     counts = {(match.field, match.status): match.n for match in inference.matches}
     fields = [field for field in _FIELDS if any(field == key[0] for key in counts)]
-    statuses = [status for status in _STATUSES if any(status == key[1] for key in counts)]
+    if "name" not in inference.columns and "first_name" not in inference.columns:
+        fields = [field for field in fields if field != "first_name"]
+    statuses = [status for status in _STATUSES if any((f, status) in counts for f in fields)]
     shares = {f"{field} {status}": n / result.totals.n for (field, status), n in counts.items()}
     if inference.min_probability is None:
         note = "People whose names point to different groups are left unclassified."

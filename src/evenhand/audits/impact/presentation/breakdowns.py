@@ -4,21 +4,26 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from evenhand.audits.impact.presentation.tables import (
-    GROUP,
+    SHORTFALLS,
     rates_table,
     ratio_figure,
     ratio_plot,
-    ratio_text,
 )
 from evenhand.audits.impact.presentation.wording import (
+    GROUP,
+    VERDICT,
+    gap_evidence,
     group_name,
-    interval,
+    marked,
     ratio,
+    ratio_span,
+    ratio_text,
     row_label,
     stratum_name,
     table_name,
     tone_cell,
     verb,
+    within,
 )
 from evenhand.audits.impact.result import AuditResult, ImpactTable, Row, Stratified
 from evenhand.phrases import NO_VALUE, amount, counted, fixed, p_value, percent
@@ -26,7 +31,6 @@ from evenhand.report.document import Block, Cell, Column, Estimate, Paragraph, S
 
 _MOST_IN_FULL = 8
 _MOST_LISTED = 25
-VERDICT = Column("Verdict", numeric=False)
 
 
 def combined_figure(name: str, result: AuditResult, findings: Sequence[Stratified]) -> list[Block]:
@@ -44,14 +48,16 @@ def combined_figure(name: str, result: AuditResult, findings: Sequence[Stratifie
         if len(attributes) == 1
     ]
     caption = (
-        "Mantel-Haenszel ratios, which compare people only within the same stratum, with 95% "
-        "intervals. The shaded area is below four-fifths."
+        f"Each group against its reference{within(result)}, with a 95% interval. The shaded area "
+        "is below four-fifths."
     )
-    axis = "Ratio within strata (lower is worse for the group)"
+    axis = "Combined ratio (lower is worse for the group)"
     return [ratio_plot(name, caption, axis, panels, result.method.margin)] if panels else []
 
 
-def combined_tables(findings: Sequence[Stratified]) -> tuple[list[Block], list[Block]]:
+def combined_tables(
+    result: AuditResult, findings: Sequence[Stratified]
+) -> tuple[list[Block], list[Block]]:
     """The main table of each attribute, and its further tests."""
     main: list[Block] = []
     further: list[Block] = []
@@ -59,35 +65,36 @@ def combined_tables(findings: Sequence[Stratified]) -> tuple[list[Block], list[B
         found = list(alike)
         reference = found[0].reference
         labels = [
-            row_label(attributes, one.group)
+            marked(row_label(attributes, one.group), "*" * one.small)
             + f" (against {row_label(attributes, one.reference)})" * (one.reference != reference)
-            + " *" * one.small
             for one in found
         ]
-        columns = [GROUP, Column("Rate ratio"), Column("95% interval"), Column("Raw p", optional=2)]
-        columns += [Column("Adjusted p"), Column("Shortfall", optional=3), VERDICT]
+        measure = "Ratio" if result.outcome.adverse else "Impact ratio"
+        columns = [GROUP, Column(measure), Column("95% interval"), Column("p", optional=2)]
+        columns += [Column("Adjusted p"), VERDICT]
         rows: list[list[str | Cell]] = [
             [
                 label,
                 ratio(one.judged[0]),
-                interval(*one.judged[1:]),
+                ratio_span(*one.judged[1:]),
                 p_value(one.p_value),
                 p_value(one.p_adjusted),
-                fixed(one.shortfall, 1),
                 tone_cell(one.verdict or "plain"),
             ]
             for label, one in zip(labels, found, strict=True)
         ]
         name = table_name(attributes)
         caption = f"Combined ratios by {name}, compared with {row_label(attributes, reference)}"
-        main.append(Table(caption, columns, rows, _combined_note(found)))
-        titles = ("Odds ratio", "Exact p", "Breslow-Day p", "Informative strata", "Uninformative")
+        main.append(Table(caption, columns, rows, _combined_note(result, found)))
+        titles = ("Odds ratio", "Exact p", "Breslow-Day p", *SHORTFALLS, "Informative strata")
         tests = [
             [
                 label,
                 fixed(one.odds_ratio),
                 *map(p_value, (one.exact_p, one.homogeneity_p)),
-                *map(amount, (one.informative, one.uninformative)),
+                fixed(one.shortfall, 1),
+                fixed(one.shortfall_to_reference, 1),
+                f"{one.informative:,} of {one.informative + one.uninformative:,}",
             ]
             for label, one in zip(labels, found, strict=True)
         ]
@@ -105,17 +112,18 @@ def strata_sections(result: AuditResult) -> list[Section]:
     by = table_name(strata.columns)
     tables = [table for table in result.tables if table.stratum]
     intro = Paragraph(
-        f"{counted(strata.count, 'stratum', 'strata')}, {strata.uninformative:,} of them "
-        "uninformative. These results are exploratory: their p-values are corrected by Holm's "
-        "method over every pair of groups in every stratum, apart from the combined results."
+        f"Each {by} is a stratum. Of {counted(strata.count, 'stratum', 'strata')}, "
+        f"{strata.count - strata.uninformative:,} had two groups and both outcomes to compare. "
+        "These results are exploratory, and do not change the verdict. Their p-values are "
+        "adjusted by Holm's method over every pair of groups in every stratum."
     )
     detail: list[Block] = []
     if strata.count <= _MOST_IN_FULL:
         shown = [t for t in tables if len(t.attributes) == 1 or any(row.gap for row in t.rows)]
         detail += [rates_table(result, table) for table in shown if table.rows]
     return [
-        Section(f"Within each {by}, combined", *combined_tables(result.stratified)),
-        Section(f"Each {by} on its own", [intro, *_lowest_ratios(result, tables)], detail),
+        Section(f"Within each {by}, combined", *combined_tables(result, result.stratified)),
+        Section(f"Each {by} on its own", [intro, *_clearest_gaps(result, tables, by)], detail),
     ]
 
 
@@ -133,7 +141,7 @@ def stage_sections(result: AuditResult) -> list[Section]:
         ]
         for stage in result.stages
     ]
-    note = "The stages and the whole funnel are corrected together, as one family of comparisons."
+    note = "Each adjusted p allows for the comparisons of every stage and of the whole funnel."
     sections = [
         Section(
             "The funnel", [Table("Each stage, among those who reached it", columns, rows, note)]
@@ -145,7 +153,7 @@ def stage_sections(result: AuditResult) -> list[Section]:
         blocks: list[Block] = []
         if result.strata:
             blocks += combined_figure(f"stage-{number}", result, stage.stratified)
-            blocks += combined_tables(stage.stratified)[0]
+            blocks += combined_tables(result, stage.stratified)[0]
         else:
             blocks += ratio_figure(f"stage-{number}", result, single)
             blocks += [rates_table(result, table) for table in single]
@@ -161,7 +169,8 @@ def unknowns_section(result: AuditResult) -> Section:
             ratio(row.judged[0]),
             ratio(row.bounds.low),
             ratio(row.bounds.high),
-            f"{table.unknown:,} ({percent(table.unknown_selected / table.unknown)})",
+            amount(table.unknown),
+            percent(table.unknown_selected / table.unknown),
             "none" if row.bounds.tipping_point is None else amount(row.bounds.tipping_point),
         ]
         for table in result.whole_log_tables()
@@ -172,37 +181,39 @@ def unknowns_section(result: AuditResult) -> Section:
         "Ratio",
         "Lowest possible",
         "Highest possible",
-        f"Unknown ({verb(result)})",
+        "People unknown",
+        f"Of them, {verb(result)}",
         "Tipping point",
     )
     blocks: list[Block] = [
         Paragraph(
-            "People who gave no group still belong to one. The bounds show where each ratio would "
+            "People of unknown group still belong to one. The bounds show where each ratio would "
             "lie if all of them belonged to whichever groups move it most. The tipping point is "
             "the fewest of them who could take it across four-fifths. These are worst cases, not "
-            "estimates."
+            "estimates. Each is against the reference alone: a gap to another group may remain."
         ),
         Table("Bounds on each ratio", [GROUP, *map(Column, titles)], rows),
     ]
     return Section("People of unknown group", detail=blocks if rows else [])
 
 
-def _combined_note(findings: Sequence[Stratified]) -> str:
+def _combined_note(result: AuditResult, findings: Sequence[Stratified]) -> str:
     notes = list(dict.fromkeys(one.reason for one in findings if one.reason))
     if any(one.basis == "adverse" for one in findings):
         notes.append("Ratios are of the rarer outcome, and lower is worse for the group.")
     if any(one.small for one in findings):
-        notes.append("* A small share of the log.")
+        notes.append(f"* Under {result.method.min_share * 100:g}% of the people compared.")
     notes += [
         f"{row_label(one.attributes, one.group)} has a significant gap against "
-        f"{row_label(one.attributes, one.gap.against)}: ratio {ratio(one.gap.ratio)}."
+        f"{row_label(one.attributes, one.gap.against)}: a ratio of {ratio(one.gap.ratio)} "
+        f"{gap_evidence(one.gap)}."
         for one in findings
         if one.gap and one.gap.against != one.reference
     ]
     return " ".join(notes)
 
 
-def _lowest_ratios(result: AuditResult, tables: Sequence[ImpactTable]) -> list[Block]:
+def _clearest_gaps(result: AuditResult, tables: Sequence[ImpactTable], by: str) -> list[Block]:
     """One line for each stratum: its group with the strongest evidence of a gap."""
 
     def strength(found: tuple[ImpactTable, Row]) -> tuple[bool, float, float]:
@@ -215,16 +226,16 @@ def _lowest_ratios(result: AuditResult, tables: Sequence[ImpactTable]) -> list[B
             name = stratum_name(table.stratum)
             rows = [(table, row) for row in table.rows if row.gap or row.group != table.reference]
             strongest[name] = min([*rows, *filter(None, [strongest.get(name)])], key=strength)
-    shown = list(strongest.items())
-    caption = "The clearest gap in each stratum"
+    shown = list(strongest.values())
+    caption = f"The clearest gap in each {by}"
     if len(shown) > _MOST_LISTED:
-        shown = sorted(shown, key=lambda item: strength(item[1]))[:_MOST_LISTED]
+        shown = sorted(shown, key=strength)[:_MOST_LISTED]
         caption = f"The {_MOST_LISTED} strata with the clearest gaps, of {len(strongest):,}"
 
-    def line(name: str, table: ImpactTable, row: Row) -> list[str | Cell]:
+    def line(table: ImpactTable, row: Row) -> list[str | Cell]:
         other = table.row(row.gap.against if row.gap else table.reference)
         return [
-            name,
+            ", ".join((table.stratum or {}).values()),
             group_name(table.attributes, row.group),
             f"{amount(row.selected)} of {row.n:,}",
             group_name(table.attributes, other.group),
@@ -236,11 +247,7 @@ def _lowest_ratios(result: AuditResult, tables: Sequence[ImpactTable]) -> list[B
 
     chosen = Column(verb(result).capitalize(), optional=2)
     against = Column("Against", numeric=False, optional=1)
-    columns = [Column("Stratum", numeric=False), GROUP, chosen, against, chosen]
+    columns = [Column(by, numeric=False), GROUP, chosen, against, chosen]
     columns += [Column("Ratio"), Column("Adjusted p"), VERDICT]
     note = "Every stratum's counts and tests are in the JSON, CSV and spreadsheet output."
-    return (
-        [Table(caption, columns, [line(name, *found) for name, found in shown], note)]
-        if shown
-        else []
-    )
+    return [Table(caption, columns, [line(*found) for found in shown], note)] if shown else []

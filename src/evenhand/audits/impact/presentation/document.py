@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evenhand.audits.impact.presentation.breakdowns import (
     combined_figure,
@@ -10,8 +11,9 @@ from evenhand.audits.impact.presentation.breakdowns import (
     unknowns_section,
 )
 from evenhand.audits.impact.presentation.method import limits_section, method_section
-from evenhand.audits.impact.presentation.tables import GROUP, rates_table, ratio_figure, tests_table
+from evenhand.audits.impact.presentation.tables import rates_table, ratio_figure, tests_table
 from evenhand.audits.impact.presentation.wording import (
+    GROUP,
     LEFT_OUT_REASONS,
     describe_cut,
     group_name,
@@ -34,24 +36,19 @@ from evenhand.vocabulary.words import tidy
 
 
 def audit_document(result: AuditResult) -> Document:
-    lead, *points = result.headline.split("\n")
     totals = result.totals
     qualified = result.demographics != "reported"
     single = [table for table in result.whole_log_tables() if len(table.attributes) == 1]
     figure: Sequence[Block] = ratio_figure("impact-ratios", result, single)
     if result.strata:
         figure = combined_figure("impact-ratios", result, result.stratified)
-    return Document(
+    document = result.with_answer(
         title="Adverse impact audit",
         subtitle=(
             f"{result.manifest.inputs[0].name}: {people(totals.n)} with a decision, "
             f"{amount(totals.selected)} {verb(result)} ({percent(totals.selected / totals.n)})"
         ),
-        tone=result.verdict or "plain",
-        lead=lead,
-        points=points,
         notices=result.warnings[:qualified],
-        warnings=result.warnings[qualified:],
         sections=[
             Section(
                 "Impact ratios at a glance" + ", from end to end" * bool(result.stages),
@@ -64,18 +61,19 @@ def audit_document(result: AuditResult) -> Document:
             _plain_rule(result),
             unknowns_section(result),
             _left_out(result),
-            _reading(result),
+            reading_section(result),
             method_section(result),
             limits_section(result),
             result.manifest.section(),
         ],
     )
+    return replace(document, warnings=result.warnings[qualified:])
 
 
 def _table_sections(result: AuditResult) -> list[Section]:
     sections = []
     for number, table in enumerate(result.whole_log_tables(), start=1):
-        title = f"By {table_name(table.attributes)}" + ", crossed" * (len(table.attributes) > 1)
+        title = f"By {table_name(table.attributes)}" + " together" * (len(table.attributes) > 1)
         title += ", from end to end" * bool(result.stages)
         title += ", pooled (descriptive only)" * bool(result.strata)
         if not table.rows:
@@ -115,10 +113,13 @@ def _plain_rule(result: AuditResult) -> Section:
         "Three readings of the rule",
         [
             Column("Reading", numeric=False),
-            Column("Flags a group"),
-            Column("Would by chance alone"),
+            Column("Any group below 4/5"),
+            Column("How often by chance alone"),
         ],
-        [[name, yes_no(check.fails), simulated_share(check.chance)] for name, check in readings],
+        [
+            [name, yes_no(check.any_below), simulated_share(check.chance)]
+            for name, check in readings
+        ],
     )
     why = Paragraph(
         "The Uniform Guidelines (29 CFR 1607.4(D)) generally regard a rate below four-fifths of "
@@ -126,14 +127,16 @@ def _plain_rule(result: AuditResult) -> Section:
         "produces one. The last column is how often that happened when this log's selections were "
         "reshuffled at random."
     )
-    return Section("The plain four-fifths rule", detail=[] if rule.fails is None else [why, table])
+    return Section(
+        "The plain four-fifths rule", detail=[] if rule.any_below is None else [why, table]
+    )
 
 
 def _left_out(result: AuditResult) -> Section:
     totals = result.totals
     rows = [[LEFT_OUT_REASONS[why], "All tables", amount(n)] for why, n in totals.left_out.items()]
     rows += [
-        ["Group unknown or declined", f"By {table_name(table.attributes)}", amount(table.unknown)]
+        ["The group is not known", f"By {table_name(table.attributes)}", amount(table.unknown)]
         for table in result.whole_log_tables()
         if table.unknown
     ]
@@ -163,7 +166,7 @@ def _left_out(result: AuditResult) -> Section:
     return Section("What was left out", detail=blocks)
 
 
-def _reading(result: AuditResult) -> Section:
+def reading_section(result: AuditResult) -> Section:
     merged = []
     for attribute, spellings in result.labels.items():
         read_as = defaultdict(set)
@@ -176,7 +179,7 @@ def _reading(result: AuditResult) -> Section:
     columns = [
         Column(title, numeric=False) for title in ("Column", "Read as", "Spelled in the file")
     ]
-    choices = [*result.choices, *describe_cut(result.outcome)]
+    choices = [*result.choices, *describe_cut(result)]
     return Section(
         "How the data were read",
         [Bullets(choices)] if choices else [],

@@ -51,9 +51,10 @@ def names(findings: Sequence[Finding], most: int) -> str:
 
 
 def briefly(findings: Sequence[Finding]) -> str:
-    """Groups by name, and crossed groups by number unless there is nothing else to name."""
+    """Groups by name, and their combinations by number unless there is nothing else to name."""
     single = dict.fromkeys(finding.name for finding in findings if not finding.crossed)
     crossed = dict.fromkeys(finding.name for finding in findings if finding.crossed)
     if not single or len(crossed) < 2:
         return listing(single | crossed)
-    return listing([*single, f"{len(crossed):,} crossed groups"], most=9)
+    others = f"{len(crossed):,} combinations such as {next(iter(crossed))}"
+    return listing([*single, others], most=9)

@@ -1,6 +1,7 @@
 """The answer in plain sentences: a lead, then one point to a line."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from evenhand.audits.impact.presentation.findings import (
     Finding,
@@ -10,9 +11,11 @@ from evenhand.audits.impact.presentation.findings import (
     row_findings,
 )
 from evenhand.audits.impact.presentation.wording import (
+    cut_rule,
+    gap_evidence,
     group_name,
-    interval,
     ratio,
+    ratio_span,
     table_name,
     verb,
     within,
@@ -36,22 +39,40 @@ from evenhand.stats.verdicts import ALPHA, is_borderline
 _IN_FULL = 4
 
 
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """The lines of a headline, in the order of these fields."""
+
+    lead: str
+    gaps: list[str]
+    context: list[str]
+    unknown: list[str]
+
+
 def headline(result: AuditResult) -> str:
+    found = answer(result)
+    return "\n".join(map(printable, [found.lead, *found.gaps, *found.context, *found.unknown]))
+
+
+def answer(result: AuditResult) -> Answer:
     findings = primary_findings(result)
     local = row_findings(t for t in result.tables if t.stratum and any(row.gap for row in t.rows))
     uneven = _uneven(result)
     overall = [*_bottom_line(result, findings), *_gaps(result, findings), *_combined(result)]
     repeats_the_verdict = result.verdict == "disparity" and not uneven
     by_stratum = [*uneven, *_gaps(result, local, 0 if repeats_the_verdict else _IN_FULL)]
-    lines = [
-        _lead(result, findings) + _local_exception(result, local),
-        *(by_stratum + overall if uneven else overall + by_stratum),
-        *_open_questions(result, findings),
-        *_diagnostics(result),
-        *_plain_rule(result),
-        *_left_out(result, findings),
-    ]
-    return "\n".join(map(printable, lines))
+    return Answer(
+        lead=_lead(result, findings) + _local_exception(result, local),
+        gaps=by_stratum + overall if uneven else overall + by_stratum,
+        context=[
+            *([] if result.outcome.threshold is None else [f"{cut_rule(result)}."]),
+            *_open_questions(result, findings),
+            *_diagnostics(result),
+            *_plain_rule(result),
+            *_left_out(result),
+        ],
+        unknown=list(_unknown(result, findings)),
+    )
 
 
 def _lead(result: AuditResult, findings: Sequence[Finding]) -> str:
@@ -76,8 +97,13 @@ def _lead(result: AuditResult, findings: Sequence[Finding]) -> str:
             f"This log neither shows nor rules out a real gap beyond four-fifths{within(result)}."
         )
     reasons = dict.fromkeys(table.reason for table in result.whole_log_tables() if table.reason)
-    why = " ".join(reasons) or "No stratum has two groups and both outcomes."
+    why = " ".join(reasons) or f"No {_stratum(result)} has two groups and both outcomes."
     return f"This log supports no comparison. {why}"
+
+
+def _stratum(result: AuditResult) -> str:
+    """What a stratum is, in the user's words: `job`."""
+    return table_name(result.strata.columns) if result.strata else "table"
 
 
 def _local_exception(result: AuditResult, local: Sequence[Finding]) -> str:
@@ -124,10 +150,13 @@ def _gaps(result: AuditResult, findings: Sequence[Finding], room: int = _IN_FULL
             yield _describe(result, finding, gap)
         else:
             rest.append(finding)
+    there = "There"
+    if any(finding.table.stratum for finding in rest):
+        there = f"Taking each {_stratum(result)} on its own (exploratory), there"
     if beyond := [finding for finding in rest if finding.judged.verdict == "disparity"]:
-        yield f"The tables also show a disparity for {names(beyond, 20)}."
+        yield f"{there} is also a disparity for {names(beyond, 20)}."
     if inside := [finding for finding in rest if finding.judged.verdict != "disparity"]:
-        yield f"There is a significant gap, with a ratio of 0.80 or more, for {names(inside, 20)}."
+        yield f"{there} is a significant gap, but not below four-fifths, for {names(inside, 20)}."
 
 
 def _describe(result: AuditResult, finding: Finding, gap: Gap) -> str:
@@ -150,13 +179,10 @@ def _describe(result: AuditResult, finding: Finding, gap: Gap) -> str:
     else:
         size = "This is a real gap, of uncertain size"
     name = "ratio of flag rates, lower over higher," if gap.basis == "adverse" else "impact ratio"
-    doubt = ", which is borderline" if is_borderline(gap.p_adjusted) else ""
-    change = "fewer flags" if result.outcome.adverse else "more selections"
+    change = "fewer flag" if result.outcome.adverse else "more selection"
     return (
-        f"{opening} The {name} is {ratio(gap.ratio)} (95% interval "
-        f"{interval(gap.ci_low, gap.ci_high, ' to ')}; adjusted {p_equals(gap.p_adjusted)}{doubt})"
-        f". {size}. Matching the better rate would take about {gap.shortfall_to_reference:,.0f} "
-        f"{change} (a shortfall of {gap.shortfall:,.0f} with the two groups' total held fixed)."
+        f"{opening} The {name} is {ratio(gap.ratio)} {gap_evidence(gap)}. {size}. Matching the "
+        f"better rate would take about {counted(round(gap.shortfall_to_reference), change)}."
     )
 
 
@@ -167,7 +193,7 @@ def _combined(result: AuditResult) -> Iterator[str]:
         yield (
             f"{group_name(one.attributes, one.group)} against "
             f"{group_name(one.attributes, one.reference)}{within(result)}: ratio {ratio(value)} "
-            f"(95% interval {interval(low, high, ' to ')}; {p_equals(one.p_value)})."
+            f"(95% interval {ratio_span(low, high)}; {p_equals(one.p_value)})."
         )
 
 
@@ -175,17 +201,19 @@ def _uneven(result: AuditResult) -> list[str]:
     tested = [one for one in result.stratified if one.homogeneity_p is not None]
     adjusted = holm([one.homogeneity_p or 0.0 for one in tested])
     uneven = [(one, p) for one, p in zip(tested, adjusted, strict=True) if p <= ALPHA]
-    if not uneven or result.strata is None:
+    if not uneven:
         return []
     groups = listing((group_name(one.attributes, one.group) for one, _ in uneven), most=4)
     return [
-        f"The gap for {groups} differs from one {table_name(result.strata.columns)} to another "
+        f"The gap for {groups} differs from one {_stratum(result)} to another "
         f"(Breslow-Day test, adjusted {p_equals(min(p for _, p in uneven))}), so read the results "
         "for each before the combined one."
     ]
 
 
 def _open_questions(result: AuditResult, findings: Sequence[Finding]) -> Iterator[str]:
+    if result.verdict == "invalid":
+        return
     unresolved = [finding for finding in findings if finding.judged.verdict == "inconclusive"]
     close = [f for f in unresolved if f.judged.gap is None and is_borderline(f.judged.p_adjusted)]
     for finding in close[:_IN_FULL]:
@@ -203,7 +231,10 @@ def _open_questions(result: AuditResult, findings: Sequence[Finding]) -> Iterato
     elif large:
         yield f"The data cannot tell either way{somewhere} for {briefly(large)}."
     if small := [finding for finding in unresolved if finding.judged.small]:
-        yield f"Too small a share to judge{somewhere}, and so unresolved: {briefly(small)}."
+        yield (
+            f"Small groups, each under {result.method.min_share * 100:g}% of the people compared, "
+            f"are unresolved{somewhere}: {briefly(small)}."
+        )
 
 
 def _power(result: AuditResult, unresolved: Sequence[Finding]) -> str:
@@ -231,8 +262,8 @@ def _power(result: AuditResult, unresolved: Sequence[Finding]) -> str:
         z, suspect = min(suspects, key=lambda one: one[0])
         if (scale := scale_to_detect(z, critical)) > 1:
             text += (
-                f" If the gap seen for {suspect.name}{suspect.place} is real, about "
-                f"{roughly(result.totals.n * scale)} people in all would show it."
+                f" If the gap seen for {suspect.name}{suspect.place} is as large as it looks, a "
+                f"log of about {roughly(result.totals.n * scale)} people would show it."
             )
     needed = result.method.n_to_settle
     if needed and needed > result.totals.n:
@@ -252,45 +283,58 @@ def _diagnostics(result: AuditResult) -> list[str]:
 
 def _plain_rule(result: AuditResult) -> Iterator[str]:
     rule = result.four_fifths
-    if rule.fails is None or result.verdict == "invalid":
+    if rule.any_below is None or result.verdict == "invalid":
         return
-    below = sum(1 for t in result.whole_log_tables() for row in t.rows if row.below_four_fifths)
-    flagged = counted(below, "group") if below else "no group"
+    rows = [row for table in result.whole_log_tables() for row in table.rows]
+    shown = _groups(sum(bool(row.below_four_fifths) for row in rows))
+    strict = _groups(sum(bool(row.below_four_fifths_strict) for row in rows))
+    # A reference of the user's choosing must not soften the rule, so the highest rate comes first.
+    named = bool(result.manifest.settings.get("reference")) and shown != strict
+    how = ", which compares the shares not flagged," * result.outcome.adverse
     scope = " in the pooled log" if result.strata else " from end to end" if result.stages else ""
-    text = f"The plain four-fifths rule flags {flagged}{scope}."
-    if result.manifest.settings.get("reference"):
-        highest = "fails" if rule.strict.fails else "flags no group"
-        text = (
-            f"Against the highest rate, the plain four-fifths rule {highest}{scope}. Against the "
-            f"reference that was named, it flags {flagged}."
-        )
-    elif rule.strict.fails and not rule.fails:
-        text += " Measured against the highest rate of all, small groups included, it fails."
+    text = f"The plain four-fifths rule{how} finds {strict if named else shown} below its line"
+    text += f"{scope}{', measured against the highest rate' * named}."
     if not result.strata:
+        chance = simulated_share((rule.strict if named else rule).chance)
         text += (
-            " A process that treats all groups alike would fail that rule "
-            f"{simulated_share(rule.chance)} of the time in a log like this one."
+            " If all groups were treated alike, a log like this would have such a group "
+            f"{chance} of the time."
         )
+    if named:
+        text += f" Against the reference that was named, it finds {shown}."
+    elif rule.strict.any_below and not rule.any_below:
+        text += f" Against the highest rate of all, that of a small group, it finds {strict}."
     yield text
 
 
-def _left_out(result: AuditResult, findings: Sequence[Finding]) -> Iterator[str]:
+def _groups(count: int) -> str:
+    return counted(count, "group") if count else "no group"
+
+
+def _left_out(result: AuditResult) -> Iterator[str]:
     if (strata := result.strata) and strata.uninformative:
         yield (
-            f"{strata.uninformative:,} of {counted(strata.count, 'stratum', 'strata')} had only "
-            "one group or one outcome. They are uninformative, and add nothing to the test."
+            f"{strata.uninformative:,} of {counted(strata.count, 'stratum', 'strata')} (one for "
+            f"each {_stratum(result)}) had only one group or one outcome. They are uninformative, "
+            "and add nothing to the test."
         )
+    if left_out := result.totals.left_out:
+        lacking = "score" if left_out.keys() == {"no_score"} else "decision"
+        yield f"Left out for having no {lacking}: {people(sum(left_out.values()))}."
+
+
+def _unknown(result: AuditResult, findings: Sequence[Finding]) -> Iterator[str]:
     shares = [
-        f"{table_name(table.attributes)} for {percent(table.unknown / total)} ({table.unknown:,})"
+        f"{table.attributes[0]} for {people(table.unknown)} ({percent(table.unknown / total)})"
         for table in result.whole_log_tables()
         if len(table.attributes) == 1 and table.unknown
         if (total := table.unknown + sum(row.n for row in table.rows))
     ]
     if shares:
-        effect = _overturn(result, findings)
-        yield f"Not known, and left out of those tables: {listing(shares)}.{effect}"
-    if undecided := sum(result.totals.left_out.values()):
-        yield f"Left out for having no decision: {people(undecided)}."
+        yield (
+            f"The log does not give {listing(shares, last='or')}, so they are left out of those "
+            f"comparisons.{_overturn(result, findings)}"
+        )
 
 
 def _overturn(result: AuditResult, findings: Sequence[Finding]) -> str:

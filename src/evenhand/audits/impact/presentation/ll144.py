@@ -4,7 +4,8 @@ import re
 from datetime import date
 
 from evenhand.audits.impact.presentation.breakdowns import strata_sections, unknowns_section
-from evenhand.audits.impact.presentation.wording import LEFT_OUT_REASONS, describe_cut
+from evenhand.audits.impact.presentation.document import reading_section
+from evenhand.audits.impact.presentation.wording import LEFT_OUT_REASONS, describe_cut, marked
 from evenhand.audits.impact.result import AuditResult, Category, CategoryTable, LL144Summary
 from evenhand.phrases import NO_VALUE, amount, beside, listing, people, percent
 from evenhand.report.document import (
@@ -34,8 +35,8 @@ def summary_document(result: AuditResult, summary: LL144Summary) -> Document:
         subtitle=", ".join(filter(None, [summary.employer, "New York City Local Law 144 of 2021"])),
         tone="plain",
         lead=(
-            f"{rate.capitalize()} rates and impact ratios for {people(result.totals.n)} assessed "
-            f"by {summary.tool or 'an automated employment decision tool'}."
+            f"This summary gives {rate} rates and impact ratios for {people(result.totals.n)} "
+            f"assessed by {summary.tool or 'an automated employment decision tool'}."
         ),
         points=[
             *(_lowest(table) for table in summary.tables),
@@ -50,6 +51,8 @@ def summary_document(result: AuditResult, summary: LL144Summary) -> Document:
                 Section(f"{table.name} categories", [_table(table, rate, result, summary)])
                 for table in summary.tables
             ),
+            # Whoever prepares a draft has to check the reading, which the public need not see.
+            *[reading_section(result)] * bool(summary.missing),
             Section("How the figures were calculated", detail=[Bullets(_method(result, rate))]),
             Section(
                 "Could the differences be chance?",
@@ -119,7 +122,7 @@ def _table(table: CategoryTable, rate: str, result: AuditResult, summary: LL144S
     titles = ("Applicants", chosen, f"{rate.capitalize()} rate", "Impact ratio")
     rows = [
         [
-            _label(row.group) + " *" * (not row.required),
+            marked(_label(row.group), "*" * (not row.required)),
             amount(row.n),
             amount(row.selected),
             percent(row.rate),
@@ -169,7 +172,7 @@ def _method(result: AuditResult, rate: str) -> list[str]:
         definition[rate],
         "An impact ratio is a category's rate over the highest rate in its table. The rule sets "
         "no threshold for it.",
-        *describe_cut(result.outcome),
+        *describe_cut(result),
         *(choice for choice in result.choices if "--" not in choice),
         *left_out,
         "An audit lapses one year after its date (6 RCNY 5-301(a)).",

@@ -1,5 +1,6 @@
 """The method and its limits, for a reader of the report."""
 
+from evenhand.audits.impact.presentation.wording import table_name
 from evenhand.audits.impact.result import AuditResult
 from evenhand.report.document import Bullets, Facts, Section
 
@@ -29,11 +30,15 @@ def method_section(result: AuditResult) -> Section:
             "that even a ratio of zero could be missed.",
         ),
         (
-            "Raw p, 2 SD, Holm",
-            "Raw p is Fisher's exact test, two-sided, against the reference (the z test where "
-            "counts are fractional). Mid-p counts half of the observed table. z is the pooled "
-            "two-proportion statistic. Holm corrects Fisher's p over all rows, but not for "
-            "picking the reference. None of these decides a verdict.",
+            "p, mid-p, Holm p",
+            "p is Fisher's exact test, two-sided, against the reference (the z test where "
+            "counts are fractional). Mid-p counts half of the observed table. Holm p corrects "
+            "Fisher's p over all rows, but not for picking the reference. None decides a verdict.",
+        ),
+        (
+            "Standard deviations",
+            "The gap to the reference as a pooled two-proportion z. The two-standard-deviation "
+            "test asks whether it lies beyond 2, either way. It does not decide a verdict.",
         ),
         (
             "Shortfall",
@@ -56,7 +61,8 @@ def method_section(result: AuditResult) -> Section:
     if result.strata:
         strata = (
             "Within strata",
-            "Each stratum's comparison is weighted by the Mantel-Haenszel method. The raw p is "
+            f"A stratum is one {table_name(result.strata.columns)}. "
+            "Each stratum's comparison is weighted by the Mantel-Haenszel method. There, p is "
             "that method's test, without continuity correction. The exact p sums each stratum's "
             "hypergeometric distribution, and shortfalls are summed too. Breslow-Day, with "
             "Tarone's adjustment, tests whether the odds ratio differs among strata.",
@@ -90,6 +96,6 @@ def limits_section(result: AuditResult) -> Section:
         if result.strata
         else "Pooling different jobs, sites or periods can hide a gap or create one.",
         "The tests take each person's decision to be independent of the others'.",
-        "People who gave no group, and people who never applied, may differ from those counted.",
+        "People of unknown group, and people who never applied, may differ from those counted.",
     ]
     return Section("Limits", detail=[Bullets(limits)])

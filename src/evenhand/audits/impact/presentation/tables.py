@@ -1,10 +1,16 @@
 """The tables and figure that show one family of impact ratios."""
 
+import math
 from collections.abc import Sequence
 
 from evenhand.audits.impact.presentation.wording import (
-    interval,
+    GROUP,
+    VERDICT,
+    gap_evidence,
+    marked,
     ratio,
+    ratio_span,
+    ratio_text,
     row_label,
     row_tone,
     stratum_name,
@@ -14,11 +20,11 @@ from evenhand.audits.impact.presentation.wording import (
     yes_no,
 )
 from evenhand.audits.impact.result import AuditResult, ImpactTable, Row
-from evenhand.phrases import NO_VALUE, amount, fixed, p_value, people, percent
+from evenhand.phrases import NO_VALUE, amount, beside, fixed, p_value, people, percent
 from evenhand.report.document import Cell, Column, Estimate, IntervalFigure, Table
 
+SHORTFALLS = ("Shortfall, total fixed", "Shortfall to reference rate")
 _MOST_IN_FIGURE = 40
-GROUP = Column("Group", numeric=False)
 
 
 def rates_table(result: AuditResult, table: ImpactTable) -> Table:
@@ -33,20 +39,20 @@ def rates_table(result: AuditResult, table: ImpactTable) -> Table:
         Column("95% interval", optional=2 * adverse),
         Column("Below 4/5"),
         *([Column("Flag ratio"), Column("Its 95% interval", optional=2)] * adverse),
-        Column("Raw p", optional=4),
-        *([Column("Adjusted p", optional=1), Column("Verdict", numeric=False)] * judged),
+        Column("p", optional=4),
+        *([Column("Adjusted p", optional=1), VERDICT] * judged),
     ]
 
     def cells(row: Row) -> list[str | Cell]:
-        flags = [ratio(row.adverse_ratio), interval(row.adverse_ci_low, row.adverse_ci_high)]
+        flags = [ratio(row.adverse_ratio), ratio_span(row.adverse_ci_low, row.adverse_ci_high)]
         verdict: list[str | Cell] = [p_value(row.p_adjusted), tone_cell(row_tone(table, row))]
         return [
-            row_label(table.attributes, row.group) + _marks(table, row),
+            marked(row_label(table.attributes, row.group), _marks(table, row)),
             amount(row.n),
             amount(row.selected),
             percent(row.rate),
             ratio(row.impact_ratio),
-            interval(row.ci_low, row.ci_high),
+            ratio_span(row.ci_low, row.ci_high),
             yes_no(row.below_four_fifths),
             *flags * adverse,
             p_value(row.z_p if row.fisher_p is None else row.fisher_p),
@@ -62,13 +68,10 @@ def rates_table(result: AuditResult, table: ImpactTable) -> Table:
 
 def tests_table(table: ImpactTable) -> Table:
     titles = (
-        "z (2 SD test)",
-        "Beyond 2 SD",
-        "Fisher p",
+        "Standard deviations",
         "Mid-p",
         "Holm p",
-        "Shortfall, total fixed",
-        "Shortfall to reference rate",
+        *SHORTFALLS,
         "Swaps to cross 4/5",
         "Flips across p = 0.05",
         "Detectable ratio",
@@ -76,9 +79,8 @@ def tests_table(table: ImpactTable) -> Table:
     rows = [
         [
             row_label(table.attributes, row.group),
-            fixed(row.z),
-            yes_no(row.beyond_two_sd),
-            *map(p_value, (row.fisher_p, row.mid_p, row.p_holm)),
+            beside(row.z, math.copysign(2, row.z or 0)),
+            *map(p_value, (row.mid_p, row.p_holm)),
             fixed(row.shortfall, 1),
             fixed(row.shortfall_to_reference, 1),
             *_fragility(row),
@@ -128,7 +130,8 @@ def ratio_figure(
     ]
     caption = (
         "Each group against its reference, with a 95% interval. The shaded area is below "
-        "four-fifths. An interval that crosses the dashed line leaves the size of the gap open."
+        "four-fifths. An interval that crosses the dashed line leaves open on which side the true "
+        "ratio lies."
     )
     if len(rows) > _MOST_IN_FIGURE:
         caption += f" Of {len(rows):,} groups, the largest and those with a disparity are drawn."
@@ -138,10 +141,6 @@ def ratio_figure(
     if on_flags:
         axis = "Ratio on the rarer outcome (lower is worse for the group)"
     return [ratio_plot(name, caption, axis, panels, result.method.margin)] if rows else []
-
-
-def ratio_text(value: float | None, low: float | None, high: float | None) -> str:
-    return ratio(value) if low is None else f"{ratio(value)} ({interval(low, high)})"
 
 
 def ratio_plot(
@@ -164,8 +163,7 @@ def _fragility(row: Row) -> list[str]:
 
 
 def _marks(table: ImpactTable, row: Row) -> str:
-    marks = "*" * row.small + "†" * row.underpowered + "‡" * _against_another(table, row)
-    return f" {marks}" if marks else ""
+    return "*" * row.small + "†" * row.underpowered + "‡" * _against_another(table, row)
 
 
 def _against_another(table: ImpactTable, row: Row) -> bool:
@@ -192,7 +190,9 @@ def _note(result: AuditResult, table: ImpactTable) -> str:
         if row.gap is not None and _against_another(table, row):
             notes.append(
                 f"‡ {row_label(table.attributes, row.group)} has a significant gap against "
-                f"{row_label(table.attributes, row.gap.against)}: ratio {ratio(row.gap.ratio)}, "
-                f"adjusted p {p_value(row.gap.p_adjusted)}."
+                f"{row_label(table.attributes, row.gap.against)}: a ratio of "
+                f"{ratio(row.gap.ratio)} {gap_evidence(row.gap)}."
+                + " Its verdict rests on that gap."
+                * (row.verdict == "disparity")
             )
     return " ".join(notes)

@@ -2,29 +2,35 @@
 
 from collections.abc import Mapping, Sequence
 
-from evenhand.audits.impact.result import AuditResult, ImpactTable, Outcome, Row
-from evenhand.phrases import NO_VALUE, beside, people, percent, quoted
-from evenhand.report.document import TONE_NAMES, Cell, Tone
+from evenhand.audits.impact.result import AuditResult, Gap, ImpactTable, Row
+from evenhand.phrases import NO_VALUE, beside, evidence, people, percent, quoted, span
+from evenhand.report.document import TONE_NAMES, Cell, Column, Tone
 from evenhand.stats.rates import FOUR_FIFTHS
+from evenhand.stats.verdicts import is_borderline
 from evenhand.vocabulary.groups import SELF_EXPLANATORY
 
+GROUP = Column("Group", numeric=False)
+VERDICT = Column("Verdict", numeric=False)
 LEFT_OUT_REASONS = {
     "blank": "The decision is blank",
     "pending": "The decision is pending",
     "withdrawn": "The applicant withdrew",
     "prospect": "A prospect, not an applicant",
     "duplicate": "Marked as a duplicate",
-    "undecided": "Named by --undecided-values",
+    "undecided": "The decision was named as one to leave out",
     "no_score": "The score is blank",
 }
 
 
 def group_name(attributes: Sequence[str], group: Sequence[str]) -> str:
-    """`Female + Asian`, or `veteran: Yes` where the label means nothing alone."""
-    return " + ".join(
-        label if label in SELF_EXPLANATORY else f"{attribute}: {label}"
-        for attribute, label in zip(attributes, group, strict=True)
-    )
+    """`Female + Asian`, or `veteran (Yes)` where the label means nothing alone."""
+
+    def name(attribute: str, label: str) -> str:
+        if label in SELF_EXPLANATORY:
+            return label
+        return f'"{label}"' if attribute.casefold() == "group" else f"{attribute} ({label})"
+
+    return " + ".join(name(*part) for part in zip(attributes, group, strict=True))
 
 
 def row_label(attributes: Sequence[str], group: Sequence[str]) -> str:
@@ -41,20 +47,25 @@ def verb(result: AuditResult) -> str:
     return "flagged" if result.outcome.adverse else "selected"
 
 
-def describe_cut(outcome: Outcome) -> list[str]:
+def cut_rule(result: AuditResult) -> str:
+    """`Selected means "score" at or above 70`, for an outcome that is a cut in the scores."""
+    column, at = quoted(result.outcome.column), f"{result.outcome.threshold:.10g}"
+    rules = {
+        "median": f"{column} strictly above its median, {at}",
+        "cutoff": f"{column} at or above {at}",
+        "top_frac": f"the top of {column}, down to {at}",
+    }
+    return f"{verb(result).capitalize()} means {rules[result.outcome.rule]}"
+
+
+def describe_cut(result: AuditResult) -> list[str]:
+    outcome = result.outcome
     if outcome.threshold is None or outcome.tied is None:
         return []
-    column, at, median = (
-        quoted(outcome.column),
-        f"{outcome.threshold:.10g}",
-        f"{outcome.median:.10g}",
-    )
-    tied = f"{people(outcome.tied)} scored exactly {at}"
-    if outcome.rule == "median":
-        return [f"Selected means {column} strictly above its median, {at}; {tied}."]
-    if outcome.rule == "cutoff":
-        return [f"Selected means {column} at or above {at} (the median is {median}); {tied}."]
-    text = f"Selected means the top of {column}, down to {at} (the median is {median})"
+    text = cut_rule(result) + f" (the median is {outcome.median:.10g})" * (outcome.rule != "median")
+    tied = f"{people(outcome.tied)} scored exactly {outcome.threshold:.10g}"
+    if outcome.rule != "top_frac":
+        return [f"{text}; {tied}."]
     if outcome.tied_share == 1:
         return [f"{text}."]
     share = percent(outcome.tied_share)
@@ -77,10 +88,21 @@ def ratio(value: float | None) -> str:
     return beside(value, float(FOUR_FIFTHS))
 
 
-def interval(low: float | None, high: float | None, between: str = "–") -> str:
-    if low is None:
-        return NO_VALUE
-    return f"{ratio(low)} or more" if high is None else f"{ratio(low)}{between}{ratio(high)}"
+def ratio_span(low: float | None, high: float | None) -> str:
+    return span(low, high, ratio)
+
+
+def ratio_text(value: float | None, low: float | None, high: float | None) -> str:
+    return ratio(value) if low is None else f"{ratio(value)} ({ratio_span(low, high)})"
+
+
+def gap_evidence(gap: Gap) -> str:
+    limits = ratio_span(gap.ci_low, gap.ci_high)
+    return evidence(limits, gap.p_adjusted, borderline=is_borderline(gap.p_adjusted))
+
+
+def marked(label: str, marks: str) -> str:
+    return f"{label} {marks}" if marks else label
 
 
 def yes_no(flag: bool | None) -> str:

@@ -1,15 +1,12 @@
 """Error rates and calibration, as a report shows them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evenhand.audits.impact.diagnostics.presentation.wording import (
-    GROUP,
     left_out,
     pooling,
     signed,
-    span,
 )
 from evenhand.audits.impact.diagnostics.records import (
     ErrorRates,
@@ -19,21 +16,29 @@ from evenhand.audits.impact.diagnostics.records import (
     Rate,
     RateGap,
 )
-from evenhand.audits.impact.presentation.wording import group_name, row_label, table_name, verb
+from evenhand.audits.impact.presentation.wording import (
+    GROUP,
+    VERDICT,
+    group_name,
+    row_label,
+    table_name,
+    tone_cell,
+    verb,
+)
 from evenhand.audits.impact.result import AuditResult
 from evenhand.phrases import (
     NO_VALUE,
     amount,
     counted,
+    evidence,
     fixed,
-    p_equals,
     p_value,
     people,
     percent,
     quoted,
+    span,
 )
 from evenhand.report.document import (
-    TONE_NAMES,
     Block,
     Cell,
     Column,
@@ -55,6 +60,15 @@ _TITLES = {
     "accuracy": "Accuracy",
     "base_rate": "Base rate",
 }
+_PARTS = (
+    (
+        "Errors",
+        ("fnr", "fpr", "accuracy"),
+        "The true positive rate is 100% less the false negative rate, and the true negative rate "
+        "is 100% less the false positive rate.",
+    ),
+    ("Predictive values", ("precision", "negative_predictive_value", "base_rate"), ""),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +82,7 @@ class _Finding:
 
 def points(result: AuditResult) -> list[str]:
     """The clearest significant gap, in the error that harms a person if there is one."""
-    if result.errors is None or not (found := _findings(result.errors.tables)):
+    if result.error_rates is None or not (found := _findings(result.error_rates.tables)):
         return []
     harmful = "fpr" if result.outcome.adverse else "fnr"
     first = min(
@@ -88,12 +102,12 @@ def points(result: AuditResult) -> list[str]:
         f"{_share(getattr(row, name))} for {group_name(first.attributes, row.group)}"
         for row in (first.row, first.against)[::sign]
     )
-    test = p_equals(gap.p_adjusted or 0) + ", borderline" * is_borderline(gap.p_adjusted)
+    p = gap.p_adjusted or 0
     text = (
         f"Errors differ by group (exploratory). The {_TITLES[name].lower()}, "
-        f"{_meanings(result, result.errors)[name]}, is {own} and {other}: a gap of "
-        f"{fixed(100 * abs(gap.estimate), 1)} points (95% interval "
-        f"{span(low, high, 1)}, adjusted {test})."
+        f"{_meanings(result, result.error_rates)[name]}, is {own} and {other}: a gap of "
+        f"{fixed(100 * abs(gap.estimate), 1)} points "
+        f"{evidence(span(low, high, _tenths), p, borderline=is_borderline(p))}."
     )
     if len(found) > 1:
         text += f" The full report lists {counted(len(found) - 1, 'more significant gap')}."
@@ -101,7 +115,7 @@ def points(result: AuditResult) -> list[str]:
 
 
 def sections(result: AuditResult) -> list[Section]:
-    errors = result.errors
+    errors = result.error_rates
     if errors is None:
         return []
     overall, meanings = errors.overall, _meanings(result, errors)
@@ -115,7 +129,7 @@ def sections(result: AuditResult) -> list[Section]:
     detail: list[Block] = [
         Facts([(title, f"{_capital(meanings[name])}.") for name, title in _TITLES.items()]),
         *(block for name in ("fnr", "fpr") for block in _figure(errors, single, name)),
-        *(_intervals(table) for table in single),
+        *(_intervals(table, *part) for table in single for part in _PARTS),
         *(_rates(table) for table in tables if table not in single),
         *_significant(tables),
         Paragraph(
@@ -158,10 +172,12 @@ def _meanings(result: AuditResult, errors: ErrorRates) -> Mapping[str, str]:
 
 def _rates(table: ErrorTable) -> Table:
     starred = {(tuple(one.row.group), one.name) for one in _findings([table])}
+    unlabelled = any(row.missing for row in table.rows)
     rows = [
         [
             row_label(table.attributes, row.group),
             amount(row.n),
+            *[amount(row.missing)] * unlabelled,
             *(
                 "*\N{NO-BREAK SPACE}" * ((tuple(row.group), name) in starred)
                 + _share(getattr(row, name))
@@ -172,7 +188,8 @@ def _rates(table: ErrorTable) -> Table:
     ]
     columns = [
         GROUP,
-        Column("Labelled", optional=2),
+        Column("People with a label", optional=2),
+        *[Column("With no label", optional=3)] * unlabelled,
         Column("False negative rate"),
         Column("False positive rate"),
         Column("Precision"),
@@ -185,26 +202,20 @@ def _rates(table: ErrorTable) -> Table:
     return Table(f"Error rates by {table_name(table.attributes)}", columns, rows, note.strip())
 
 
-def _intervals(table: ErrorTable) -> Table:
+def _intervals(table: ErrorTable, title: str, names: Sequence[str], note: str) -> Table:
     def cell(rate: Rate | None) -> str:
-        if rate is None:
-            return NO_VALUE
-        return f"{_share(rate)} ({math.floor(100 * rate.ci_low)}–{math.ceil(100 * rate.ci_high)})"
+        return f"{_share(rate)} ({span(rate.ci_low, rate.ci_high, percent)})" if rate else NO_VALUE
 
     return Table(
-        f"All rates by {table_name(table.attributes)}, with 95% intervals",
-        [GROUP, Column("No label"), *map(Column, _TITLES.values())],
-        [
-            [row.group[0], amount(row.missing), *(cell(getattr(row, name)) for name in _TITLES)]
-            for row in table.rows
-        ],
-        "The true positive rate is 100% less the false negative rate, and the true negative rate "
-        "is 100% less the false positive rate. Intervals are rounded outwards.",
+        f"{title} by {table_name(table.attributes)}, with 95% intervals",
+        [GROUP, *(Column(_TITLES[name]) for name in names)],
+        [[row.group[0], *(cell(getattr(row, name)) for name in names)] for row in table.rows],
+        note,
     )
 
 
 def _figure(errors: ErrorRates, tables: Sequence[ErrorTable], name: str) -> list[Block]:
-    panels = [(table_name(table.attributes), _estimates(table, name)) for table in tables]
+    panels = [(f"By {table_name(table.attributes)}", _estimates(table, name)) for table in tables]
     panels = [panel for panel in panels if 1 < len(panel[1]) <= _MOST_ESTIMATES]
     margin = 100 * errors.margin
     figure = IntervalFigure(
@@ -237,7 +248,7 @@ def _estimates(table: ErrorTable, name: str) -> list[Estimate]:
                 scale * gap.estimate,
                 sorted((scale * gap.ci_low, scale * gap.ci_high)),
             )
-            text = f"{signed(value)} ({span(low, high, 1)})"
+            text = f"{signed(value)} ({span(low, high, _tenths)})"
             estimates.append(Estimate(row.group[0], value, low, high, gap.verdict, text))
     return estimates
 
@@ -249,9 +260,9 @@ def _significant(tables: Sequence[ErrorTable]) -> list[Block]:
             group_name(one.attributes, one.against.group),
             _TITLES[one.name],
             signed(100 * one.gap.estimate),
-            span(100 * one.gap.ci_low, 100 * one.gap.ci_high, 1),
+            span(100 * one.gap.ci_low, 100 * one.gap.ci_high, _tenths),
             p_value(one.gap.p_adjusted),
-            Cell(TONE_NAMES[one.gap.verdict], one.gap.verdict),
+            tone_cell(one.gap.verdict),
         ]
         for one in _findings(tables)
     ]
@@ -263,7 +274,7 @@ def _significant(tables: Sequence[ErrorTable]) -> list[Block]:
         Column("Against", numeric=False),
         Column("Measure", numeric=False),
         *map(Column, ("Gap, points", "95% interval", "Adjusted p")),
-        Column("Finding", numeric=False),
+        VERDICT,
     ]
     return [Table("Significant gaps (exploratory)", columns, rows)]
 
@@ -304,6 +315,10 @@ def _calibration(errors: ErrorRates, tables: Sequence[ErrorTable]) -> list[Block
 
 def _share(rate: Rate | None) -> str:
     return percent(rate.estimate if rate else None)
+
+
+def _tenths(value: float) -> str:
+    return fixed(value, 1)
 
 
 def _capital(text: str) -> str:

@@ -31,9 +31,9 @@ def datasets(result: AuditResult) -> dict[str, Dataset]:
             for name in ("current", "stricter", "looser")
             if (one := getattr(scores.alternatives, name))
         ]
-    if result.errors:
-        found["error_rates"] = list(_error_rates(result.errors))
-        found["calibration"] = list(_calibration(result.errors))
+    if result.error_rates:
+        found["error_rates"] = list(_error_rates(result.error_rates))
+        found["calibration"] = list(_calibration(result.error_rates))
     if proxies := result.proxies:
         found["proxies"] = [_flat(proxy) for proxy in proxies.features]
         found["proxy_means"] = [

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from evenhand.audits.impact.diagnostics.presentation.wording import GROUP, left_out
+from evenhand.audits.impact.diagnostics.presentation.wording import left_out
 from evenhand.audits.impact.diagnostics.records import FlipRates
-from evenhand.audits.impact.presentation.wording import group_name, table_name, verb
+from evenhand.audits.impact.presentation.wording import GROUP, group_name, table_name, verb
 from evenhand.audits.impact.result import AuditResult
-from evenhand.phrases import NO_VALUE, amount, percent, quoted
+from evenhand.phrases import amount, percent, quoted, span
 from evenhand.report.document import Block, Column, Paragraph, Section, Table
 
 
@@ -62,7 +62,7 @@ def _table(
             name,
             amount(row.n),
             percent(row.flip_rate),
-            f"{percent(row.ci_low)}–{percent(row.ci_high)}" if row.n else NO_VALUE,
+            span(row.ci_low, row.ci_high, percent),
             percent(row.reject_to_invite_rate),
             percent(row.invite_to_reject_rate),
         ]

@@ -1,12 +1,12 @@
 """Proxy strength, as a report shows it."""
 
 from evenhand.audits.impact.diagnostics.presentation.wording import (
-    GROUP,
     digits_for,
     pooling,
     signed,
 )
 from evenhand.audits.impact.diagnostics.records import Proxy
+from evenhand.audits.impact.presentation.wording import GROUP
 from evenhand.audits.impact.result import AuditResult
 from evenhand.phrases import amount, fixed, listing, quoted
 from evenhand.report.document import Column, Paragraph, Section, Table
@@ -70,7 +70,7 @@ def _strengths(caption: str, proxies: list[Proxy], note: str) -> Table:
 
 def _means(proxy: Proxy) -> Table:
     digits = digits_for(max(abs(row.mean) for row in proxy.rows))
-    titles = ("People", "Mean", "Gap", "Gap in SDs", "Correlation with group")
+    titles = ("People", "Mean", "Gap", "Gap in standard deviations", "Correlation with group")
     rows = [
         [
             row.group[0],

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from evenhand.audits.impact.diagnostics.presentation.wording import (
-    GROUP,
     digits_for,
     left_out,
     pooling,
     signed,
-    span,
 )
 from evenhand.audits.impact.diagnostics.records import (
     Alternatives,
@@ -19,15 +17,16 @@ from evenhand.audits.impact.diagnostics.records import (
     SweepPoint,
 )
 from evenhand.audits.impact.presentation.wording import (
+    GROUP,
     group_name,
-    interval,
     ratio,
+    ratio_span,
     row_label,
     table_name,
     verb,
 )
 from evenhand.audits.impact.result import AuditResult
-from evenhand.phrases import NO_VALUE, amount, fixed, p_value, people, percent, quoted
+from evenhand.phrases import NO_VALUE, amount, fixed, p_value, people, percent, quoted, span
 from evenhand.report.document import (
     Block,
     Column,
@@ -97,8 +96,8 @@ def _distributions(result: AuditResult, scores: Scores) -> Section:
         "The gap is a group's mean score less the reference's, in standard deviations (Cohen's d), "
         "so it does not depend on where a cutoff falls. By convention 0.2 is small, 0.5 medium and "
         "0.8 large, but a small gap can matter greatly when few are selected. The p-values are "
-        "Welch's, adjusted as a family of their own. They are exploratory, and do not change the "
-        "verdict."
+        "Welch's, adjusted for the number of gaps in scores. They are exploratory, and do not "
+        "change the verdict."
     )
     detail = [
         explanation,
@@ -116,8 +115,8 @@ def _means(table: ScoreTable, digits: int) -> Table:
             GROUP,
             Column("Scored", optional=2),
             Column("Mean"),
-            Column("SD", optional=3),
-            Column("Gap in SDs"),
+            Column("Standard deviation", optional=3),
+            Column("Gap in standard deviations"),
             Column("95% interval"),
             Column("Adjusted p", optional=1),
         ],
@@ -165,7 +164,7 @@ def _gap_figure(tables: Sequence[ScoreTable]) -> list[Block]:
             if row.ci_low is not None or row.group == table.reference
         ]
         if 1 < len(estimates) <= _MOST_ESTIMATES:
-            panels.append((table_name(table.attributes), estimates))
+            panels.append((f"By {table_name(table.attributes)}", estimates))
     caption = "Gaps in mean score, with 95% intervals. Left of the line, a group scores lower."
     axis = "Mean score less the reference's, in standard deviations"
     return [IntervalFigure("score-gaps", caption, axis, panels, null=0)] if panels else []
@@ -203,7 +202,7 @@ def _alternatives(result: AuditResult, found: Alternatives) -> list[Block]:
             else "+" * (one.selected_change > 0) + amount(one.selected_change).replace("-", "−"),
             *[percent(one.accuracy)] * labelled,
             ratio(one.impact_ratio),
-            interval(one.ci_low, one.ci_high),
+            ratio_span(one.ci_low, one.ci_high),
             group_name(one.attributes, one.group),
         ]
         for name, one in named

@@ -1,16 +1,9 @@
-"""Phrases and columns that the diagnostics share."""
+"""Phrases that the diagnostics share."""
 
 import math
 
 from evenhand.audits.impact.result import AuditResult
-from evenhand.phrases import NO_VALUE, fixed, listing, people
-from evenhand.report.document import Column
-
-GROUP = Column("Group", numeric=False)
-
-
-def span(low: float | None, high: float | None, digits: int = 2) -> str:
-    return NO_VALUE if low is None else f"{fixed(low, digits)} to {fixed(high, digits)}"
+from evenhand.phrases import fixed, listing, people
 
 
 def signed(value: float | None, digits: int = 1) -> str:
