@@ -16,7 +16,10 @@ _PAIRS = {
     frozenset({"him", "her"}): "them",
     frozenset({"his", "hers"}): "theirs",
     frozenset({"himself", "herself"}): "themselves",
+    frozenset({"him", "herself"}): "themselves",
+    frozenset({"her", "himself"}): "themselves",
 }
+_QUANTIFIED = {("neither", "nor"), ("either", "or"), ("both", "and")}
 _PRONOUNS = _SUBJECTS | {*_FIXED, "his", "her", "s"}
 
 
@@ -26,16 +29,18 @@ def pronoun_edits(words: Words) -> Iterator[Edit]:
         stem, mark, ending = word.partition("'")
         if stem not in _PRONOUNS or at <= done or _is_no_pronoun(words, at):
             continue
-        joined = words[at + 1] in {"or", "/"}
-        pair = _PAIRS.get(frozenset({word, words[at + 2]})) if joined else None
-        done = at + 2 if pair else at
+        if two := _two_people(words, at):
+            done = at + 2
+            yield two
+            continue
+        first, done, pair = _either_gender(words, at)
         if pair or word in _SUBJECTS:
-            yield words.edit(at, "pronoun", pair or "they", last=done)
+            yield _spanning(words, first, done, pair or "they")
             if pair in {None, "they"}:
-                yield from verbs_of(words, at, done)
+                yield from verbs_of(words, first, done)
         elif stem in _SUBJECTS:
             suffix = contraction(words, at) if ending == "s" else mark + ending
-            yield words.edit(at, "pronoun", "they" + suffix)
+            yield _spanning(words, first, at, "they" + suffix)
             yield from joined_verbs(words, at, present=ending == "s")
         elif word == "his":
             yield words.edit(at, "pronoun", "their" if _owns(words, at) else "theirs")
@@ -44,6 +49,44 @@ def pronoun_edits(words: Words) -> Iterator[Edit]:
             yield words.edit(at, "pronoun", "their" if owns else "them")
         elif word in _FIXED:
             yield words.edit(at, "pronoun", _FIXED[word])
+
+
+def _two_people(words: Words, at: int) -> Edit | None:
+    """`neither he nor she is` becomes `neither of them is`, and so keeps its verb."""
+    two, joiner = {words[at], words[at + 2]}, words[at + 1]
+    objects = two == {"him", "her"} and not (words[at + 2] == "her" and _owns(words, at + 2))
+    if (two == _SUBJECTS or objects) and (words[at - 1], joiner) in _QUANTIFIED:
+        return words.edit(at, "pronoun", "of them", last=at + 2)
+    # In "so did he and she left", each has a verb of its own.
+    if two == _SUBJECTS and joiner == "and" and words[at - 1] not in listed("auxiliaries"):
+        return words.edit(at, "pronoun", "they", last=at + 2)
+    return None
+
+
+def _either_gender(words: Words, at: int) -> tuple[int, int, str | None]:
+    """The first and last token of `(s)he`, `he or she` or `he (or she)`, and a pair's new word."""
+    if words.lower[max(0, at - 3) : at] == ["(", "s", ")"]:
+        start, end = words.spans[at - 3][0], words.spans[at][0]
+        if end - start == len("(s)") and not words.text[start - 1 : start].isalnum():
+            return at - 3, at, None
+    if words[at + 1] in {"or", "/"} and (pair := _pair(words, at, at + 2)):
+        return at, at + 2, pair
+    aside = [words[at + step] for step in (1, 2, 4)] == ["(", "or", ")"]
+    pair = _pair(words, at, at + 3) if aside else None
+    return at, at + 4 if pair else at, pair
+
+
+def _pair(words: Words, one: int, other: int) -> str | None:
+    return _PAIRS.get(frozenset({words[one], words[other]}))
+
+
+def _spanning(words: Words, first: int, last: int, new: str) -> Edit:
+    """`(S)he` takes its capital from the letter in the brackets."""
+    if words[first] != "(":
+        return words.edit(first, "pronoun", new, last=last)
+    edit = words.edit(last, "pronoun", new)
+    cased = edit.replacement[0].upper() if words.written(first + 1) == "S" else new[0]
+    return Edit(words.spans[first][0], edit.end, "pronoun", cased + edit.replacement[1:])
 
 
 def _is_no_pronoun(words: Words, at: int) -> bool:
