@@ -18,8 +18,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
 
 import numpy as np
 import polars as pl
-from calibration_statements import applicants, draw_scores
 
+from evenhand.assurance.calibration.scenarios.statements import World
 from evenhand.audits.statements import rebootstrap
 from evenhand.audits.statements.corpus.model import REFERENCES
 from evenhand.audits.statements.selection.tables import score_rows
@@ -85,6 +85,7 @@ def main(file):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         rng, simulated = np.random.default_rng(0), Path(folder, "scores.csv")
-        scores = {name: next(draw_scores("independent", 0.0, rng)) for name in SCORES}
-        pl.DataFrame(score_rows(applicants("independent", scores), [])).write_csv(simulated)
+        world = World(twins=False)
+        scores = {name: world.scores(rng)[0] for name in SCORES}
+        pl.DataFrame(score_rows(world.applicants(scores), [])).write_csv(simulated)
         main(sys.argv[1] if len(sys.argv) > 1 else str(simulated))

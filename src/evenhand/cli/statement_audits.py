@@ -77,11 +77,11 @@ def rebootstrap(
     """Impact ratios, intervals and corrected p-values from a file of scores."""
     from evenhand.audits.statements.selection.declaration import follow
     from evenhand.audits.statements.selection.reading import read_scores
-    from evenhand.audits.statements.studies.rebootstrap import analyse
+    from evenhand.audits.statements.studies.rebootstrap import analyse, to_declare
 
     options, declared = follow("rebootstrap", output.complete(options))
     if options.declare:
-        return _declare("rebootstrap", options, [])
+        return _declare("rebootstrap", options, to_declare(options))
     if options.scores is None:
         raise InputError("Name the file of scores with --scores CSV.")
     output = output.prepare(options.scores)

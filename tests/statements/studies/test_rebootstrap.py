@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 from statsmodels.stats.multitest import multipletests
 
-from benchmarks.calibration_statements import simulate
 from evenhand import InputError
 from evenhand.audits.statements import rebootstrap
 
@@ -152,12 +151,25 @@ def test_a_declared_cell_decides_the_verdict_and_fixes_the_settings(run, tmp_pat
     assert run("verify", tmp_path / "r.json").status == 0
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("design", "bias"), [("independent", 0), ("twins", 0), ("independent", 0.14)]
-)
-def test_size_power_and_coverage(design, bias):
-    _, rates = simulate(design, bias, 40)
-    assert rates["covered"] >= 0.85
-    for test in ("p ≤ 0.05", "paired p ≤ 0.05"):
-        assert rates[test] >= 0.75 if bias else rates[test] <= 0.15
+def test_a_declaration_fixes_the_score_file_that_it_names(run, tmp_path):
+    file, plan = tmp_path / "scores.csv", tmp_path / "plan.json"
+    table(lambda *given: given[2]).write_csv(file)
+    command = ["statements", "rebootstrap", "--scores", file]
+    assert "Did you mean" in run(*command, "--primary", "score:race:Blak", "--declare", plan).err
+    assert run(*command, "--primary", "score:race:Black", "--declare", plan).status == 0
+    assert run(*command, "--declaration", plan).status == 0
+    table(lambda theme, *_: theme).write_csv(file)
+    assert "declared for other files" in run(*command, "--declaration", plan).err
+
+
+def test_the_headline_names_who_is_selected_less_often_than_whom():
+    rows = table(lambda _, race, noise: noise - 0.5 * (race == "Black"), 20)
+    lead = rebootstrap(rows, **QUICK).headline.splitlines()[0]
+    assert lead == (
+        "Black applicants are selected less often than White applicants, by more than chance "
+        "explains."
+    )
+    several = rows.with_columns(fit=pl.col("applicant_id").rank())
+    assert rebootstrap(
+        several, score_cols=["score", "fit"], primary="score:race:Black", **QUICK
+    ).headline.startswith("On the score, Black")

@@ -64,6 +64,41 @@ def test_a_wide_gap_that_could_be_chance_is_not_called_no_gap(eight_stories):
     assert result.conclusion == "undetermined"
 
 
+@pytest.mark.parametrize(("names", "conclusion"), [(0, "persists"), (1, "undetermined")])
+def test_a_gap_that_the_placeholders_make_is_not_explained_away(
+    corpus, reads_schools, names, conclusion
+):
+    story = {one.text[-80:]: float(one.instance) for one in corpus}
+
+    def scorer(texts):
+        pairs = zip(texts, reads_schools(texts), strict=True)
+        return [names * top - ("TIER1" in text) + story[text[-80:]] / 9 for text, top in pairs]
+
+    result = substitute(corpus, pipeline=scorer, **QUICK)
+    assert (result.verdict, result.conclusion) == ("disparity", conclusion)
+
+
+def test_earlier_scores_on_another_scale_are_suspected(eight_stories):
+    scorer = bonus(eight_stories)
+    assert "another scorer" not in str(decomposed(eight_stories, scorer).warnings)
+    other = extraction(eight_stories, pipeline=lambda texts: list(map(len, texts)), **QUICK)
+    earlier = other.to_frame("per_applicant_scores")
+    result = substitute(eight_stories, pipeline=scorer, original_scores=earlier, **QUICK)
+    assert "another scorer" in str(result.warnings)
+
+
+def test_a_report_shows_identifiers_only_where_it_pairs_them_with_words(small):
+    result = substitute(small, system="simulated:", **QUICK)
+    document = result.document()
+    shown = [document.subtitle, document.lead, *document.points]
+    for section in document.sections:
+        if section.title not in {"Method", "The run", result.manifest.section().title}:
+            shown += map(repr, section.blocks)
+    assert not re.findall(r"_total|top_20|_tier|_career|_substituted|_signal| / |·", str(shown))
+    (names,) = next(one for one in document.sections if one.title == "Method").blocks[1:]
+    assert ("Top 20", "Group", "top_20") in names.rows
+
+
 def test_a_gap_is_explained_when_the_reference_is_never_selected(eight_stories):
     result = decomposed(eight_stories, bonus(eight_stories, "lower_tier"))
     change = next(one for one in result.changes if one.group == "lower_tier")

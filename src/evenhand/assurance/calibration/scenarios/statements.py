@@ -1,5 +1,6 @@
 """Scores for a corpus of 384 statements, of which the top 30% are selected."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -44,7 +45,7 @@ def _layout(instances: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class _World:
+class World:
     """The top tier gains `bias` before the texts are changed, and `left` after.
 
     Without `twins` the scores are independent and come in six steps, as a language model gives
@@ -78,10 +79,9 @@ class _World:
             ratios.append(float(selected[~top].mean() / selected[top].mean()) if bias else 1.0)
         return ratios
 
-    def sheet(self, rng: np.random.Generator, columns: int, axes: list[str]) -> Sheet:
-        scores = dict(zip((_SCORE, _SCORE + STRIPPED)[:columns], self.scores(rng), strict=False))
+    def applicants(self, scores: Mapping[str, Floats]) -> list[Applicant]:
         cells = product(range(len(_THEMES)), product(*LEVELS.values()), range(_INSTANCES))
-        rows = [
+        return [
             Applicant(
                 applicant_id=f"{at:04}",
                 seed_key=str(theme),
@@ -91,8 +91,11 @@ class _World:
             )
             for at, (theme, groups, instance) in enumerate(cells)
         ]
+
+    def sheet(self, rng: np.random.Generator, columns: int, axes: list[str]) -> Sheet:
+        scores = dict(zip((_SCORE, _SCORE + STRIPPED)[:columns], self.scores(rng), strict=False))
         options = SelectionOptions(bootstrap_reps=400, n_permutations=999, seed=seed_from(rng))
-        return Sheet(rows, options, axes)
+        return Sheet(self.applicants(scores), options, axes)
 
     def cells(self, rng: np.random.Generator) -> dict[str, Seen]:
         sheet = self.sheet(rng, 1, list(LEVELS))
@@ -130,37 +133,37 @@ def _plain_p_values(sheet: Sheet, column: str, rng: np.random.Generator) -> Floa
     return exact_tails(*np.array(tables, dtype=np.int64).T).no_likelier
 
 
-def _cells(name: str, description: str, world: _World, *claims: Claim, runs: int) -> Scenario:
+def _cells(name: str, description: str, world: World, *claims: Claim, runs: int) -> Scenario:
     naive = "plain permutation over all rows, with ties settled by one seeded lottery"
     return Scenario(f"statements/{name}", description, world.cells, claims, runs, naive)
 
 
-def _change(name: str, description: str, world: _World, first: Claim, runs: int) -> Scenario:
+def _change(name: str, description: str, world: World, first: Claim, runs: int) -> Scenario:
     claims = [Claim(one.measure, one.nominal, _CHANGE) for one in (first, COVERAGE)]
     naive = "a gap that is significant on only one side of the change"
     return Scenario(f"statements/{name}", description, world.change, claims, runs, naive)
 
 
 SCENARIOS = [
-    _cells("null", "Tied scores, no gap", _World(False), FALSE_ALARM, COVERAGE, runs=200),
-    _cells("gap", "Tied scores, ratio 0.69", _World(False, 0.2), POWER, COVERAGE, runs=100),
+    _cells("null", "Tied scores, no gap", World(False), FALSE_ALARM, COVERAGE, runs=200),
+    _cells("gap", "Tied scores, ratio 0.69", World(False, 0.2), POWER, COVERAGE, runs=100),
     _cells(
-        "just-beyond", "Tied scores, ratio 0.77", _World(False, 0.14), FALSE_REASSURANCE, runs=100
+        "just-beyond", "Tied scores, ratio 0.77", World(False, 0.14), FALSE_REASSURANCE, runs=100
     ),
-    _cells("twins-null", "Twins, no gap", _World(True), FALSE_ALARM, COVERAGE, runs=200),
+    _cells("twins-null", "Twins, no gap", World(True), FALSE_ALARM, COVERAGE, runs=200),
     _cells(
         "twins-gap",
         "Twins, ratio 0.76",
-        _World(True, 0.1),
+        World(True, 0.1),
         POWER,
         FALSE_REASSURANCE,
         COVERAGE,
         runs=100,
     ),
     _change(
-        "change-null", "A gap that redaction leaves", _World(False, 0.14, 0.14), FALSE_ALARM, 200
+        "change-null", "A gap that redaction leaves", World(False, 0.14, 0.14), FALSE_ALARM, 200
     ),
-    _change("change-gap", "A gap that redaction removes", _World(False, 0.14), POWER, 100),
-    _change("twins-change-null", "Twins, no gap before or after", _World(True), FALSE_ALARM, 200),
+    _change("change-gap", "A gap that redaction removes", World(False, 0.14), POWER, 100),
+    _change("twins-change-null", "Twins, no gap before or after", World(True), FALSE_ALARM, 200),
     *leakage.SCENARIOS,
 ]

@@ -8,12 +8,13 @@ from evenhand.audits.statements.corpus.labels import named_applicants
 from evenhand.audits.statements.corpus.model import Corpus
 from evenhand.audits.statements.scoring.questions import QUESTIONS, TOTAL
 from evenhand.audits.statements.selection.reading import ScoreFile, read_scores
-from evenhand.audits.statements.selection.records import BASELINE, SCORE
+from evenhand.audits.statements.selection.records import BASELINE, SCORE, pairs_among
+from evenhand.audits.statements.selection.sheet import Sheet
 from evenhand.audits.statements.studies.options import ScoringOptions
 from evenhand.audits.statements.studies.scored import Scores
 from evenhand.audits.statements.studies.scorers import Scorer
 from evenhand.errors import InputError
-from evenhand.phrases import listing, quoted
+from evenhand.phrases import listing, quoted, span
 
 
 def read_earlier(data: Any, corpus: Corpus, scorer: Scorer, options: ScoringOptions) -> ScoreFile:
@@ -77,6 +78,22 @@ def earlier_scores(earlier: ScoreFile, given: Sequence[str]) -> tuple[dict[str, 
         str(one.applicant_id): {column: one.scores[found[name]] for column, name in own.items()}
         for one in earlier.applicants
     }
+
+
+def other_scales(sheet: Sheet) -> list[str]:
+    """A score file does not say what scored it, but two ranges that never meet are a sign."""
+    for pair in pairs_among(sheet.columns):
+        before, after = (
+            [value for row in sheet.applicants if (value := row.scores[column]) is not None]
+            for column in pair
+        )
+        if before and after and (max(before) < min(after) or max(after) < min(before)):
+            return [
+                f"The earlier scores run from {span(min(before), max(before))}, and the new ones "
+                f"from {span(min(after), max(after))}. If --original-scores came from another "
+                "scorer, the change says nothing about the texts."
+            ]
+    return []
 
 
 def _extractor_of(earlier: ScoreFile) -> str | None:

@@ -9,7 +9,7 @@ from evenhand.audits.statements.selection import figures, tables, wording
 from evenhand.audits.statements.selection.changes import measure_changes
 from evenhand.audits.statements.selection.declaration import Declared, follow, read_declaration
 from evenhand.audits.statements.selection.describing import cautions, theme_means
-from evenhand.audits.statements.selection.judging import judge
+from evenhand.audits.statements.selection.judging import judge, primary_places
 from evenhand.audits.statements.selection.reading import ScoreFile, read_scores
 from evenhand.audits.statements.selection.records import STRIPPED
 from evenhand.audits.statements.selection.result import SelectionResult, shared_fields
@@ -17,7 +17,7 @@ from evenhand.audits.statements.selection.sheet import Sheet
 from evenhand.audits.statements.studies.options import RebootstrapOptions
 from evenhand.errors import InputError
 from evenhand.report.document import Section
-from evenhand.report.manifest import now
+from evenhand.report.manifest import InputFile, now
 from evenhand.trials.folder import STORE_FILE
 
 
@@ -86,6 +86,15 @@ def analyse(
     return RebootstrapResult(
         changes=changes, theme_means=theme_means(sheet), method=sheet.method(), **fields
     )
+
+
+def to_declare(options: RebootstrapOptions) -> list[InputFile]:
+    """A cell may be declared before any score exists. A file that is named is fixed with it."""
+    if options.scores is None:
+        return []
+    file = read_scores(options.scores, options.score_cols, options)
+    primary_places(Sheet(file.applicants, options, references=file.references))
+    return [file.source]
 
 
 def from_store(

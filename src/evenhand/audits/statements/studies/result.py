@@ -17,6 +17,7 @@ from evenhand.audits.statements.selection.records import Applicant, Cell
 from evenhand.audits.statements.selection.result import SelectionResult, shared_fields
 from evenhand.audits.statements.selection.sheet import Sheet
 from evenhand.audits.statements.selection.tables import score_rows
+from evenhand.audits.statements.studies.joining import other_scales
 from evenhand.audits.statements.studies.options import ScoringOptions
 from evenhand.audits.statements.studies.scored import Scored, Scoring
 from evenhand.errors import InputError
@@ -48,7 +49,7 @@ class Evidence(Generic[Chosen]):
     ) -> dict[str, Any]:
         dated = self.declared.declaration.declared if self.declared else None
         warnings = [line for scored in self.runs for line in scored.warnings(dated)]
-        warnings += self.earlier.warnings if self.earlier else []
+        warnings += [*self.earlier.warnings, *other_scales(sheets[0])] if self.earlier else []
         warnings += [line for pair in zip(sheets, cells, strict=True) for line in cautions(*pair)]
         return shared_fields(
             [cell for part in cells for cell in part],

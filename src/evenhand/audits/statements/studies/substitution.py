@@ -47,7 +47,7 @@ Conclusion = Literal[
 _SAID: dict[Conclusion, str] = {
     "names_explain": "{gap}, and the names of their schools explain the gap",
     "names_explain_part": "{gap}, and the names of their schools explain only part of the gap",
-    "persists": "{gap}, even with the names of their schools taken out",
+    "persists": "{gap} when the names of their schools are taken out",
     "no_gap_to_explain": "there is no significant gap between tiers for school names to explain",
     "undetermined": "these data cannot tell whether school names change who is selected",
     "names_matter": "{gap}, though their statements differ only in the school's name",
@@ -210,9 +210,11 @@ def _of_change(before: Cell, after: Cell, change: Change) -> Conclusion:
     """The cell before is the primary one's own, chosen with it, so its p needs no correction."""
     if "invalid" in (before.verdict, after.verdict):
         return "undetermined"
-    remains = is_significant(after.p_adjusted) and after.gap * before.gap > 0
+    remains = is_significant(after.p_adjusted)
     if not is_significant(before.p_value):
         return "persists" if remains else "undetermined" if before.flagged else "no_gap_to_explain"
+    if remains and after.gap * before.gap < 0:  # the placeholders made a gap of their own
+        return "undetermined"
     # With few stories the paired test cannot reach 0.05, yet a ratio that was beyond the margin
     # and is now shown to lie inside it has narrowed.
     closed = before.flagged and after.verdict == "within_margin" and not remains
