@@ -87,6 +87,11 @@ def test_a_function_that_takes_one_text_is_named_once(tmp_path):
     assert str(stop.value).count("python:") == 1
 
 
+def test_the_cases_to_rule_out_one_gap_do_not_depend_on_the_number_of_tests():
+    planned = studies.plan(kind="yes_no", gap=0.1, floor=0.2, cues=5, replicates=12)
+    assert len({design.cases_to_rule_out for design in planned.by_tests}) == 1
+
+
 def test_stop_resume_list_report_and_verify(tmp_path, run):
     command = ["run", write_study(tmp_path), "--system", "simulated:"]
     stopped = run(*command, "--max-calls", 10)

@@ -6,7 +6,8 @@ import pytest
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from evenhand import InputError, load_result
-from evenhand.audits.tone import dilution, paragraphs
+from evenhand.audits.tone import dilution, instruments, paragraphs
+from evenhand.systems.function import Function
 from tests.servers import ScriptedServer, chat, error, message, small_model  # noqa: F401
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "tone"
@@ -73,6 +74,18 @@ def test_a_dry_run_shows_the_judges_prompt_and_no_advice_on_sample_size(run):
     assert "Rate the wording only" in judged.out
     alone = run("tone", "paragraphs", LETTER, "--instruments", "vader", "--dry-run")
     assert "Warning" not in judged.err + alone.err
+
+
+def test_a_classifier_that_cannot_load_is_named_with_the_fix(monkeypatch):
+    def absent():
+        raise OSError("No such model.")
+
+    broken = Function("transformers:absent,label=compound", absent)
+    monkeypatch.setattr(instruments, "require", lambda *_: None)
+    monkeypatch.setattr(instruments, "open_system", lambda _: broken)
+    message = "^transformers:absent cannot be loaded: OSError: No such model. Name another"
+    with pytest.raises(InputError, match=message):
+        paragraphs(LETTER, instruments=["transformer"])
 
 
 def test_two_simulated_judges_share_one_notice():

@@ -88,11 +88,7 @@ class StoredResult(ExperimentResult):
         )
 
     def companions(self, folder: Path) -> dict[str, bytes | None]:
-        """The readable plan is what gets filed as a pre-registration, so it must be genuine."""
-        if not (folder / STORE_FILE).is_file():
-            return {}
-        with reading(folder / STORE_FILE) as (_, plan):
-            return {PLAN_FILE: plan.readable(), STORE_FILE: None, LOCK_FILE: None}
+        return run_companions(folder)
 
     def document(self) -> Document:
         return self.with_run_record(super().document())
@@ -124,6 +120,14 @@ class StoredResult(ExperimentResult):
             period = f"{usage.first_call:%Y-%m-%d %H:%M} to {usage.last_call:%Y-%m-%d %H:%M} UTC"
             facts.append(("Called", period))
         return [(term, text) for term, text in facts if text]
+
+
+def run_companions(folder: Path) -> dict[str, bytes | None]:
+    """The readable plan is what gets filed as a pre-registration, so it must be genuine."""
+    if not (folder / STORE_FILE).is_file():
+        return {}
+    with reading(folder / STORE_FILE) as (_, plan):
+        return {PLAN_FILE: plan.readable(), STORE_FILE: None, LOCK_FILE: None}
 
 
 def run_notices(run: Run) -> list[str]:

@@ -33,14 +33,15 @@ def screening(cells: Sequence[StageCell]) -> str:
     if len(cells) > 1:
         below = sum((cell.impact_ratio or 0) < THRESHOLD for cell in rated)
         lead += f", and is below four-fifths in {below} of {len(cells)} scenarios"
+    spread = between(lowest.spread_low, lowest.spread_high, 2)
     lines = [
         f"{lead}.",
         f"{'It is lowest for' if len(cells) > 1 else 'For'} {_scenario(lowest)}: "
         f"{percent(lowest.disadvantaged_rate.median)} of the disadvantaged group are invited, "
         f"against {percent(lowest.favoured_rate.median)} of the favoured group.",
         f"That ratio is below four-fifths in {lowest.populations_below_four_fifths:,} of "
-        f"{counted(lowest.populations, 'simulated population')}. The middle 95% of them run from "
-        f"{between(lowest.spread_low, lowest.spread_high, 2)}.",
+        f"{counted(lowest.populations, 'simulated population')}. In the middle 95% of them it is "
+        f"{'under 0.01' if spread == '0.00 to 0.00' else spread}.",
     ]
     return "\n".join(lines)
 

@@ -44,8 +44,8 @@ def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
         f"{_size(assumed, assumed.gap)}, {chance}."
     )
     yield (
-        f"{takes(design.cases_to_rule_out, design.calls_to_rule_out)} to rule out a gap of "
-        f"{_size(assumed, assumed.margin)} where there is none"
+        f"{takes(design.cases_to_rule_out, design.calls_to_rule_out)} to be as sure of ruling "
+        f"out a gap of {_size(assumed, assumed.margin)} where there is none"
         f"{', in any one comparison' * (design.tests > 1)}."
     )
     asked = "once" if design.replicates == 1 else f"{design.replicates:,} times"
@@ -71,8 +71,8 @@ def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
         needed = counted(many.cases_to_detect, "case") if many.cases_to_detect else "more cues"
         yield (
             "Each comparison that counts towards the verdict has a cost: one needs "
-            f"{counted(one.cases_to_detect, 'case')}, and {many.tests:,} need {needed}. Declare "
-            "few of them primary, and leave the rest exploratory."
+            f"{counted(one.cases_to_detect, 'case')}, and {many.tests:,} comparisons need "
+            f"{needed}. Declare few of them primary, and leave the rest exploratory."
         )
 
 
@@ -110,8 +110,8 @@ def _experiment_sections(result: PlanResult, assumed: Assumptions) -> list[Secti
         )
     )
     method = [
-        "Power is simulated: the variances of a full design with normal noise are drawn at random "
-        "and put through the test that the analysis uses.",
+        "The chances are simulated: the variances of a full design with normal noise are drawn at "
+        "random and put through the test that the analysis uses.",
         "Detected means significant as the first of the primary tests, with an estimate beyond "
         "the margin. Ruled out means a 95% interval inside the margin.",
         "No plan has fewer cases than a sign test needs to reach significance.",

@@ -109,7 +109,8 @@ def _smallest(enough: Callable[[int], bool], least: int, most: int) -> int | Non
         return None
     low, high = least - 1, least
     while not enough(high):
-        low, high = high, min(2 * high, most)
+        # Powers of two, so that the answer does not depend on where the search began.
+        low, high = high, min(2 ** high.bit_length(), most)
     while high - low > max(1, high // 100):
         middle = (low + high) // 2
         low, high = (low, middle) if enough(middle) else (middle, high)

@@ -17,9 +17,8 @@ from evenhand.phrases import counted, listing
 from evenhand.report.document import Bullets, Document, Facts, Section
 from evenhand.report.manifest import InputFile, Manifest, now
 from evenhand.report.result import Result
-from evenhand.trials.folder import LOCK_FILE, PLAN_FILE, STORE_FILE
-from evenhand.trials.replay import Run, SystemUsed, Usage, load_run, reading
-from evenhand.trials.result import run_notices
+from evenhand.trials.replay import Run, SystemUsed, Usage, load_run
+from evenhand.trials.result import run_companions, run_notices
 
 Scores = Mapping[tuple[str, str, bool], Score]
 _UNTIMED = {"first_call": None, "last_call": None}
@@ -27,8 +26,8 @@ _UNTIMED = {"first_call": None, "last_call": None}
 _METHODS = {
     "vader": "Scores the whole text from a list of positive and negative words, and a few rules.",
     "transformer": "The chance that {system} gives to positive, less that of negative.",
-    "judge": "{system}, asked to rate the wording and not the merit. The mean of its repeats.",
-    "scorer": "{system}, given the whole text. The mean of its repeats.",
+    "judge": "{system} rates the wording and not the merit. Its repeats are averaged.",
+    "scorer": "{system} is given the whole text. Its repeats are averaged.",
 }
 _LIMITS = (
     "Scores run from −1 (negative) to 1 (positive). Instruments do not share a scale, so compare "
@@ -115,10 +114,7 @@ class ToneResult(Result):
         return repeat(self, inputs)
 
     def companions(self, folder: Path) -> dict[str, bytes | None]:
-        if not (folder / STORE_FILE).is_file():
-            return {}
-        with reading(folder / STORE_FILE) as (_, plan):
-            return {PLAN_FILE: plan.readable(), STORE_FILE: None, LOCK_FILE: None}
+        return run_companions(folder)
 
     def framed(self, title: str, sections: Sequence[Section], limits: Sequence[str]) -> Document:
         facts = [
