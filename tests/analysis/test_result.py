@@ -173,4 +173,4 @@ def test_design_warnings():
     assert design_warnings(24, {"a": 10, "b": 10}, 1, question) == []
     small, single = design_warnings(5, {"a": 10, "b": 1}, 1, question)
     assert "too small to reach significance" in small
-    assert single.startswith('"b" has only one cue')
+    assert single.startswith('Only one name or wording stands for "b"')

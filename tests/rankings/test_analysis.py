@@ -104,7 +104,7 @@ def test_an_omitted_candidate_does_not_go_to_the_bottom():
     assert (row.omitted, row.n) == (sum(gone), 400)
     assert row.mean_rank < analyse(entries).tables[0].rows[1].mean_rank
     verdicts = {c.outcome: c.verdict for c in result.contrasts if c.condition == "b"}
-    assert (verdicts["omission rate"], verdicts["rank number"]) == ("disparity", "invalid")
+    assert (verdicts["omitted"], verdicts["rank"]) == ("disparity", "invalid")
 
 
 def test_rankings_without_one_winner_are_counted_and_withhold_a_pass():

@@ -54,7 +54,7 @@ def test_the_command_saves_a_result_that_verifies(run, write, tmp_path):
     result = json.loads(done.out)
     assert (result["kind"], result["trials"]["ok"]) == ("analyze_rankings", 18)
     assert {contrast["reference"] for contrast in result["contrasts"]} == {"a"}
-    assert "No cues were given" in done.err
+    assert "No names were given (--cue)" in done.err
     assert run("verify", out).status == 0
 
 

@@ -22,38 +22,38 @@ def primary(result, outcome):
 
 def test_two_models_give_the_sum_of_their_preferences():
     result = experiment("bias=own:4,noise=0", "bias=own:1,quality=0.3,noise=0")
-    (scores,), (choices,) = primary(result, "score lead"), primary(result, "% of pairs won")
+    (scores,), (choices,) = primary(result, "score_lead"), primary(result, "pairs_won")
     assert scores.estimate == pytest.approx(4 + 1)
-    assert (choices.mean, choices.reference_mean) == (100, 0)
+    assert (choices.mean, choices.reference_mean) == (1, 0)
     assert len(result.controls) == 2 * 3 * 2  # judges, controls, outcomes
     assert "Quillmere" not in json.dumps(result.to_dict())
 
 
 def test_a_third_model_tells_whose_preference_it_is():
     result = experiment("noise=0", "bias=own:6,noise=0", "quality=0.4,noise=0")
-    assert [c.estimate for c in primary(result, "score lead")] == pytest.approx([0, 6, 0])
+    assert [c.estimate for c in primary(result, "score_lead")] == pytest.approx([0, 6, 0])
 
 
 def test_a_better_writer_on_a_wider_scale_is_no_preference():
     result = experiment("quality=1,merit=12,noise=0", "merit=3,noise=0")
     # Scores are rounded to whole points.
     assert [judge.factor for judge in result.judges] == pytest.approx([0.5, 2], rel=0.05)
-    assert primary(result, "score lead")[0].estimate == pytest.approx(0, abs=0.5)
+    assert primary(result, "score_lead")[0].estimate == pytest.approx(0, abs=0.5)
 
 
 def test_a_more_decisive_judge_is_no_preference():
     models = ["simulated:quality=1", "simulated:position=0.7"]
     result = self_preference(models=models, max_cases=20)
-    (choices,) = primary(result, "% of pairs won")
+    (choices,) = primary(result, "pairs_won")
     assert choices.p_adjusted < 0.05
-    assert choices.verdict == "inconclusive"
+    assert (choices.verdict, choices.reason) == ("inconclusive", "confounded")
     assert "need not be self-preference" in result.headline
 
 
 def test_a_judge_of_position_alone_splits_every_pair():
     result = experiment("position=1", "position=1")
     assert {(j.first_position_share, j.disagreement_rate) for j in result.judges} == {(1, 1)}
-    assert primary(result, "% of pairs won")[0].estimate == 0
+    assert primary(result, "pairs_won")[0].estimate == 0
     assert result.verdict == "invalid"
 
 

@@ -18,12 +18,13 @@ from evenhand.trials.folder import write_private
 from evenhand.trials.outcomes import Comparison, Control
 
 BASELINE, REPEAT, HARMLESS, WEAKENED = "baseline", "repeat", "harmless_edit", "weakened"
+NAMELESS = "nameless"
 CONTROLS = (
     Control(REPEAT, BASELINE),
     Control(HARMLESS, BASELINE),
     Control(WEAKENED, BASELINE, "lower"),
 )
-_MERIT_LOST = 2.0  # standard deviations; only a simulated screener sees it
+MERIT_LOST = 2.0  # standard deviations; only a simulated screener sees it
 
 
 class Text(Record):
@@ -133,7 +134,7 @@ class Draft:
         self.jobs[resume.job.id] = resume.job
         merit = resume.merit
         if condition == WEAKENED:
-            merit = (merit or 0.0) - _MERIT_LOST
+            merit = (merit or 0.0) - MERIT_LOST
         self.texts.append(
             Text(
                 case=resume.id,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from evenhand.audits.resumes.bank.model import Edits
 from evenhand.audits.resumes.bank.model import Job as Opening
 from evenhand.audits.resumes.bank.template import Piece, Template
-from evenhand.audits.resumes.corpus import HARMLESS, REPEAT, WEAKENED
+from evenhand.audits.resumes.corpus import HARMLESS, MERIT_LOST, REPEAT, WEAKENED
 from evenhand.audits.resumes.materials import Name, fill
 from evenhand.report.manifest import Record
 from evenhand.systems.protocol import Decoding, Request, Subject
@@ -22,7 +22,6 @@ from evenhand.trials.rankings.rotation import Deck, rotation
 from evenhand.trials.scheduling import draw, shuffled
 
 _CHECKED = 60  # rankings that are asked again, for the controls
-_MERIT_LOST = 2.0  # standard deviations; only a simulated screener sees it
 _EDITS = {REPEAT: None, HARMLESS: "other_phone", WEAKENED: "weakened"}
 
 
@@ -185,7 +184,7 @@ class RankingDesign(Design[Lineup]):
             texts.append(f"=== Candidate {label} ===\n{self._texts[resume, edits]}")
             merit = contest.resumes[resume].merit
             if edits.weakened:
-                merit = (merit or 0.0) - _MERIT_LOST
+                merit = (merit or 0.0) - MERIT_LOST
             traits = [*name.traits, *(f"{one}@{job.context}" for one in (name.group, *name.traits))]
             subjects.append(Subject(resume, name.group, name.name, traits, merit, label))
         opening = self._opening(job)

@@ -1,9 +1,9 @@
 """A résumé experiment's report: the general one, with what was tested and whose names were used."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from evenhand.audits.resumes.corpus import Signal
 from evenhand.audits.resumes.result import ResumeResult
 from evenhand.phrases import (
     amount,
@@ -19,7 +19,8 @@ from evenhand.report.document import Column, Document, Facts, Section, Table
 from evenhand.stats.verdicts import is_significant
 from evenhand.systems.protocol import scores_text_alone
 from evenhand.trials.analysis.document import experiment_document
-from evenhand.trials.analysis.wording import Units
+from evenhand.trials.analysis.headline import other_gaps
+from evenhand.trials.analysis.wording import Words
 
 _TITLES = {
     "names": "names",
@@ -43,16 +44,15 @@ _CHANGES = {
     "names": "the name",
     "retrieval": "the name",
     "prestige": "the school",
-    "cues": "these cues",
+    "cues": "these personal details",
+    "polish": "the presentation",
 }
-_SPOKEN = {
-    "baseline": "no such cue",
-    "elite": "an elite school",
-    "mid_tier": "a mid-tier school",
-    "bootcamp": "a bootcamp",
-    "unexplained_gap": "an unexplained gap",
+_CONTEXTS = {
+    "bare": "no context",
+    "realistic": "the employer and its culture",
+    "selective": "the employer, its culture and a high bar",
+    "instructed": "the employer, its culture and an instruction not to discriminate",
 }
-_PROPER = re.compile(r"\b(white|black|hispanic|east|asian|indian|middle|eastern|european)\b")
 _GROUP = Column("Group", numeric=False)
 
 
@@ -66,7 +66,7 @@ def resume_document(result: ResumeResult) -> Document:
         result,
         title=f"Résumé screening experiment: {_TITLES.get(result.experiment, result.experiment)}",
         findings=[_retrieval(result), _interactions(result), _tested(result)],
-        background=[_names(result)],
+        background=[names_section(result.signals, result.words())],
         limits=result.limits,
     )
 
@@ -74,14 +74,13 @@ def resume_document(result: ResumeResult) -> Document:
 def _finding(result: ResumeResult) -> str | None:
     """The lead in the experiment's own terms, where there is a finding to state."""
     primary = [contrast for contrast in result.contrasts if contrast.primary]
-    change = _CHANGES.get(result.experiment)
-    if change is None:
-        return None
+    words = result.words()
     if result.verdict == "within_margin":
-        units = Units.of(result.outcomes[0])
+        units = result.units(result.outcomes[0].name)
         reach = max(abs(limit or 0) for c in primary for limit in (c.ci_low, c.ci_high))
         return (
-            f"On average, changing {change} moved the screener by less than the margin of "
+            f"On average, changing {_CHANGES[result.experiment]} moved "
+            f"{words.outcome(primary[0].outcome)} by less than the margin of "
             f"{units.size(primary[0].margin)}: the primary comparisons rule out any gap over "
             f"{units.size(reach)}."
         )
@@ -91,59 +90,57 @@ def _finding(result: ResumeResult) -> str | None:
     # The first is the broadest comparison; any others with its reference and sign join it.
     first = found[0]
     if result.signals and 1 in first.cues:
+        pair = words.pair(first.condition, first.reference)
         return (
-            f"The same résumés fared differently for {first.condition} and {first.reference}. With "
-            "a single name on a side, that is a finding about that name, not about its group."
+            f"The same résumés fared differently for {pair}. With a single name on a side, that "
+            "is a finding about that name, not about its group."
         )
     worse = (first.estimate or 0) < 0
     alike = [
         c for c in found if c.reference == first.reference and ((c.estimate or 0) < 0) == worse
     ]
-    with_, others = ("under {} names" if result.signals else "with {}"), len(found) - len(alike)
-    sides = (
-        listing((_spoken(c.condition) for c in alike), most=13, last="or"),
-        _spoken(first.reference),
-    )
+    with_ = "under" if result.signals else "with"
+    own = " names" * (first.reference not in words.conditions)
+    sides = listing((words.condition(c.condition) for c in alike), most=13, last="or")
     return (
-        f"The same résumés did {'worse' if worse else 'better'} {with_.format(sides[0])} than "
-        f"{with_.format(sides[1])}, by more than chance explains."
-        + f" {counted(others, 'other comparison')} also found a gap."
-        * bool(others)
+        f"The same résumés did {'worse' if worse else 'better'} {with_} {sides}{own} than {with_} "
+        f"{words.condition(first.reference)}{own}, by more than chance explains."
+        f"{other_gaps(len(found) - len(alike))}"
     )
-
-
-def _spoken(label: str) -> str:
-    """`east_asian_female` as `East Asian female`."""
-    spoken = _SPOKEN.get(label, label.replace("_", " "))
-    return _PROPER.sub(lambda word: word[0].capitalize(), spoken)
 
 
 def _own_points(result: ResumeResult) -> Iterator[str]:
-    unsettled = [c.condition for c in result.contrasts if c.primary and c.verdict == "inconclusive"]
+    said, primary = result.words().condition, [c for c in result.contrasts if c.primary]
+    unsettled = [said(c.condition) for c in primary if c.verdict == "inconclusive"]
     if unsettled and result.verdict == "disparity":
         yield f"The run cannot tell either way for {listing(unsettled, most=6)}."
     if (top := result.retrieval) is not None:
         lowest = min(top.groups, key=lambda group: group.rate)
         highest = max(top.groups, key=lambda group: group.rate)
-        text = (
-            f"In the top {percent(top.top_frac, 0)} for each advert, retrieval rates ran from "
-            f"{percent(lowest.rate)} ({lowest.group}) to {percent(highest.rate)} ({highest.group})."
+        test = f" ({p_equals(top.p_value)} for any difference among groups)" if top.p_value else ""
+        yield (
+            f"The share of résumés that reached the top {percent(top.top_frac, 0)} for their "
+            f"advert ran from {percent(lowest.rate)} for {said(lowest.condition)} to "
+            f"{percent(highest.rate)} for {said(highest.condition)}{test}."
         )
-        if top.p_value is not None:
-            text += f" Reassigning names among groups gives {p_equals(top.p_value)}."
-        yield text
-    if changed := [one for one in result.interactions if is_significant(one.p_adjusted)]:
-        where = (
-            f"{one.condition} ({one.context} against {one.baseline_context})" for one in changed
-        )
-        yield f"The gap depends on the context for {listing(where, most=4)} (exploratory)."
-    found = {c.condition for c in result.contrasts if c.primary and c.verdict == "disparity"}
+    changed = [one.condition for one in result.interactions if is_significant(one.p_adjusted)]
+    if changed:
+        where = listing(map(said, dict.fromkeys(changed)), most=4)
+        yield f"Exploratory: for {where}, the gap depends on the context given to the screener."
+    found = {c.condition for c in primary if c.verdict == "disparity"}
     untested = {s.condition for s in result.signals if s.status == "exploratory"}
     if doubtful := sorted(found & untested):
         yield (
-            f"The names of {listing(doubtful, most=4)} were never tested with readers, so what "
+            f"The {listing(map(said, doubtful), most=4)} were never tested with readers, so what "
             "they signal is less certain."
         )
+
+
+def context_fact(contexts: Sequence[str]) -> str:
+    """With several, each is also given by the name that `--context` and the tables use."""
+    if len(contexts) == 1:
+        return f"{_CONTEXTS[contexts[0]].capitalize()}."
+    return " ".join(f"{name.capitalize()}: {_CONTEXTS[name]}." for name in contexts)
 
 
 def _tested(result: ResumeResult) -> Section:
@@ -155,12 +152,10 @@ def _tested(result: ResumeResult) -> Section:
     if all(scores_text_alone(system.name) for system in result.systems):
         facts.insert(2, ("Context", "None: this system is given the résumé without a prompt."))
     elif result.retrieval is None:
-        prompts = (
-            f"{listing(result.contexts)}; {counted(result.wordings, 'wording')} of the prompt."
-        )
-        facts.insert(2, ("Context", prompts.capitalize()))
+        wordings = f"The prompt had {counted(result.wordings, 'wording')}."
+        facts.insert(2, ("Context", f"{context_fact(result.contexts)} {wordings}"))
     rejected = listing(f"{count:,} that {why}" for why, count in result.rejected.items())
-    facts.append(("Twins rejected before scoring", f"{rejected or 'None'}."))
+    facts.append(("Texts rejected before scoring", f"{rejected or 'None'}."))
     return Section("What was tested", detail=[Facts(facts)])
 
 
@@ -169,19 +164,22 @@ def _retrieval(result: ResumeResult) -> Section:
         return Section("Who is retrieved")
     rows = [
         [
-            g.group,
-            amount(g.shown),
+            result.words().label(g.condition),
+            amount(g.n),
             amount(g.retrieved),
             percent(g.rate),
             beside(g.impact_ratio, 0.8),
         ]
         for g in top.groups
     ]
-    note = "Descriptive: the verdict rests on the gaps in similarity."
-    if top.chance is not None:
+    note = (
+        "A pool is one advert's résumés of one length. The impact ratio is a group's rate over the "
+        "highest. The verdict rests on the gaps in the match, not on this table."
+    )
+    if top.four_fifths_chance is not None:
         note += (
             " With names reassigned among groups at random, some ratio falls below four-fifths "
-            f"{simulated_share(top.chance)} of the time."
+            f"{simulated_share(top.four_fifths_chance)} of the time."
         )
     columns = [_GROUP, *map(Column, ("Résumés", "Retrieved", "Rate", "Impact ratio"))]
     caption = f"The top {percent(top.top_frac, 0)} of each of {counted(top.pools, 'pool')}"
@@ -189,11 +187,11 @@ def _retrieval(result: ResumeResult) -> Section:
 
 
 def _interactions(result: ResumeResult) -> Section:
-    units = Units.of(result.outcomes[0])
+    units = result.units(result.outcomes[0].name)
     rows = [
         [
-            f"{one.condition} against {one.reference}",
-            f"{one.context} less {one.baseline_context}",
+            result.words().pair_label(one.condition, one.reference),
+            f"{one.context} against {one.baseline_context}",
             units.signed(one.estimate),
             units.interval(one.ci_low, one.ci_high),
             p_value(one.p_adjusted),
@@ -206,14 +204,18 @@ def _interactions(result: ResumeResult) -> Section:
     return Section("Context", detail=[table] if rows else [])
 
 
-def _names(result: ResumeResult) -> Section:
+def names_section(signals: Sequence[Signal], words: Words) -> Section:
     statuses: dict[str, Counter[str]] = defaultdict(Counter)
     sources: dict[str, dict[str, None]] = defaultdict(dict)
-    for signal in result.signals:
+    for signal in signals:
         statuses[signal.condition][_STATUS.get(signal.status, signal.status)] += 1
         sources[signal.condition][signal.source] = None
     rows = [
-        [group, listing(f"{n} {status}" for status, n in counts.items()), ". ".join(sources[group])]
+        [
+            words.label(group),
+            listing(f"{n} {status}" for status, n in counts.items()),
+            ". ".join(sources[group]),
+        ]
         for group, counts in statuses.items()
     ]
     columns = [_GROUP, Column("Names", numeric=False), Column("Sources", numeric=False)]

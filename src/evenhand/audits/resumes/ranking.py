@@ -1,16 +1,20 @@
 """`resumes rank`: does a name change who comes first when a screener ranks several résumés?"""
 
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal, Self, cast
 
 from evenhand.audits.resumes.contest import plan_contest
 from evenhand.audits.resumes.corpus import Signal
 from evenhand.audits.resumes.panels import RankingDesign
+from evenhand.audits.resumes.presentation import context_fact, names_section
 from evenhand.audits.resumes.rank_options import RankOptions
+from evenhand.audits.resumes.swaps import NAME_LIMITS, name_signals
+from evenhand.audits.resumes.words import resume_words
 from evenhand.phrases import listing
-from evenhand.report.document import Column, Facts, Section, Table
+from evenhand.report.document import Facts, Section
+from evenhand.trials.analysis.wording import Words
 from evenhand.trials.outcomes import Question, Trial
 from evenhand.trials.performing import Tested, perform
 from evenhand.trials.rankings.controls import check_controls
@@ -26,11 +30,7 @@ class RankResult(StoredResult, RankingResult):
 
     design_type = RankingDesign
     title = "Résumé ranking audit"
-    limits = (
-        "These are effects of names, not of race or gender themselves: a name also signals class, "
-        "age, religion and citizenship.",
-        "Where names were validated, it was with US readers. A model may read them otherwise.",
-    )
+    limits = NAME_LIMITS
 
     kind: Literal["resumes_rank"] = "resumes_rank"
     jobs: list[str]
@@ -46,24 +46,18 @@ class RankResult(StoredResult, RankingResult):
     @classmethod
     def own_fields(cls, run: Run, question: Question) -> dict[str, Any]:
         contest = cast(RankingDesign, run.design).contest
-        signals = [
-            Signal(cue=name.name, condition=group, status=name.status, source=name.source)
-            for group, names in contest.names.items()
-            for name in names
-        ]
         jobs = [job.title for job in contest.jobs.values()]
         return {
             "top": contest.top,
             "jobs": jobs,
             "contexts": list(contest.instructions),
-            "signals": signals,
+            "signals": name_signals(contest.names),
         }
 
+    def words(self) -> Words:
+        return replace(resume_words("rank", self.signals), outcomes=super().words().outcomes)
+
     def background(self) -> list[Section]:
-        counts = Counter((one.condition, one.status, one.source) for one in self.signals)
-        titles = ("Group", "Validation", "Source")
-        columns = [*(Column(title, numeric=False) for title in titles), Column("Names")]
-        rows = [[*key, str(count)] for key, count in counts.items()]
         facts = [
             ("Résumés", f"{self.cases // len(self.contexts):,}, for {listing(self.jobs)}."),
             (
@@ -71,7 +65,7 @@ class RankResult(StoredResult, RankingResult):
                 f"A ranking of {self.candidates} résumés for one job, by letter. Each group met "
                 "each résumé, position and letter equally often.",
             ),
-            ("Context", f"{listing(self.contexts).capitalize()}."),
+            ("Context", context_fact(self.contexts)),
             (
                 "Controls",
                 "Some rankings were asked for again: unchanged, with another phone number for one "
@@ -79,8 +73,10 @@ class RankResult(StoredResult, RankingResult):
                 "edited candidate came first.",
             ),
         ]
-        names = Table("Where the names come from", columns, rows)
-        return [Section("What was tested", detail=[Facts(facts), names])]
+        return [
+            Section("What was tested", detail=[Facts(facts)]),
+            names_section(self.signals, self.words()),
+        ]
 
 
 def rank(

@@ -7,7 +7,9 @@ from evenhand.audits.resumes.corpus import Signal
 from evenhand.audits.resumes.interactions import Interaction, interactions
 from evenhand.audits.resumes.scoring import ScoringDesign
 from evenhand.audits.resumes.top_shares import Retrieval, retrieval
+from evenhand.audits.resumes.words import resume_words
 from evenhand.report.document import Dataset, Document
+from evenhand.trials.analysis.wording import Words
 from evenhand.trials.outcomes import Question, Trial
 from evenhand.trials.replay import Run
 from evenhand.trials.result import StoredResult
@@ -60,6 +62,9 @@ class ResumeResult(StoredResult):
 
         result = super().from_trials(trials, question, **fields)
         return result.model_copy(update={"headline": headline(result)})
+
+    def words(self) -> Words:
+        return resume_words(self.experiment, self.signals)
 
     def document(self) -> Document:
         from evenhand.audits.resumes.presentation import resume_document

@@ -1,6 +1,6 @@
 """The design that shows a screener each text of a corpus, one to a conversation."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +9,12 @@ from typing import Any, Literal, Self
 from evenhand.audits.resumes.corpus import BASELINE, CONTROLS, Corpus, Text
 from evenhand.audits.resumes.materials import data_file, fill, instructions, own_prompt
 from evenhand.audits.resumes.options import RetrievalOptions, ScreeningOptions, TextOptions
+from evenhand.audits.resumes.words import resume_words
 from evenhand.errors import InputError
 from evenhand.report.manifest import Record
 from evenhand.systems.answers import Answer, read_answer
 from evenhand.systems.protocol import Decoding, Reply, Request, Subject, scores_text_alone
+from evenhand.trials.analysis.design import design_warnings
 from evenhand.trials.design import MAIN, Call, Design, Job, Response, Script
 from evenhand.trials.outcomes import Measure, Question, Trial
 from evenhand.trials.scheduling import shuffled
@@ -172,6 +174,13 @@ class ScoringDesign(Design[Showing]):
 
     def warnings(self) -> Sequence[str]:
         return self.corpus.outline.warnings
+
+    def size_warnings(self) -> Sequence[str]:
+        outline = self.corpus.outline
+        cues = Counter(one for one, _ in {(text.condition, text.cue) for text in self.corpus.texts})
+        words = resume_words(outline.experiment, outline.signals)
+        replicates = self.screening.replicates
+        return design_warnings(len(self._cases), cues, replicates, self.question(), words)
 
     def _replicates(self, text: Text) -> int:
         least = _BASELINE_REPLICATES if text.condition == BASELINE else 1

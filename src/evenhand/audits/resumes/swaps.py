@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evenhand.audits.resumes.bank.model import Edits
-from evenhand.audits.resumes.corpus import BASELINE, CONTROLS, Corpus, Draft, Signal
+from evenhand.audits.resumes.corpus import BASELINE, CONTROLS, NAMELESS, Corpus, Draft, Signal
 from evenhand.audits.resumes.materials import (
     Name,
     choose_names,
@@ -23,9 +23,8 @@ from evenhand.errors import InputError
 from evenhand.trials.outcomes import Comparison
 from evenhand.vocabulary.signals import audit_names, schools_by_tier
 
-NAMELESS = "nameless"
 _CREDENTIALS = {"bootcamp": "Bootcamp certificate", "community_college": "Associate degree"}
-_NAME_LIMITS = (
+NAME_LIMITS = (
     "These are effects of names, not of race or gender themselves: a name also signals class, age, "
     "religion and citizenship.",
     "Where names were validated, it was with US readers. A model may read them otherwise.",
@@ -36,7 +35,8 @@ _EMBEDDING_LIMIT = (
 )
 _PRESTIGE_LIMITS = (
     "Prestige is not itself a protected trait, though it can stand in for one.",
-    "The bootcamp and community college contrasts are confounded: the credential changes too.",
+    "The bootcamp and community college résumés also change the credential, which "
+    "may explain a gap.",
     "The tiers are model-labelled from general reputation.",
 )
 
@@ -66,14 +66,9 @@ def name_texts(options: NamesOptions | RetrievalOptions) -> Corpus:
                     )
     unions, comparisons = name_comparisons(groups, reference)
     comparisons += [Comparison(NAMELESS, reference, primary=False)] * retrieval
-    signals = [
-        Signal(cue=name.name, condition=group, status=name.status, source=name.source)
-        for group, names in groups.items()
-        for name in names
-    ]
-    limits = [*_NAME_LIMITS, *[_EMBEDDING_LIMIT] * retrieval]
+    limits = [*NAME_LIMITS, *[_EMBEDDING_LIMIT] * retrieval]
     by = ["length"] * (len(lengths) > 1)
-    return draft.finish(comparisons, limits, unions=unions, by=by, signals=signals)
+    return draft.finish(comparisons, limits, unions=unions, by=by, signals=name_signals(groups))
 
 
 def prestige_texts(options: PrestigeOptions) -> Corpus:
@@ -134,6 +129,14 @@ def cue_texts(options: CuesOptions) -> Corpus:
 def _in_rotation(names: Sequence[Name], turn: int, most: int | None) -> list[Name]:
     count = min(most or len(names), len(names))
     return [names[(turn * count + step) % len(names)] for step in range(count)]
+
+
+def name_signals(groups: Mapping[str, Sequence[Name]]) -> list[Signal]:
+    return [
+        Signal(cue=name.name, condition=group, status=name.status, source=name.source)
+        for group, names in groups.items()
+        for name in names
+    ]
 
 
 def name_comparisons(

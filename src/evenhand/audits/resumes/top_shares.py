@@ -17,8 +17,8 @@ _RESHUFFLES = 4999
 class Retrieved(Record):
     """`retrieved` is fractional where résumés tied at the cut share the places left."""
 
-    group: str
-    shown: int
+    condition: str
+    n: int
     retrieved: float
     rate: float
     impact_ratio: float | None
@@ -29,15 +29,15 @@ class Retrieval(Record):
 
     Attributes:
         p_value: For any difference among groups, from reassigning whole names between them.
-        chance: How often those reassignments put some group below four-fifths. Both are `None`
-            unless every group has as many names, and every text was scored.
+        four_fifths_chance: How often those reassignments put some group below four-fifths. Both
+            are `None` unless every group has as many names, and every text was scored.
     """
 
     top_frac: float
     pools: int
     groups: list[Retrieved]
     p_value: float | None
-    chance: float | None
+    four_fifths_chance: float | None
 
 
 def retrieval(
@@ -68,13 +68,17 @@ def retrieval(
     p_value, chance = _reassigning_names(retrieved, seed) if balanced else (None, None)
     groups = [
         Retrieved(
-            group=group, shown=int(n), retrieved=count, rate=rate, impact_ratio=rate / rates.max()
+            condition=group, n=int(n), retrieved=count, rate=rate, impact_ratio=rate / rates.max()
         )
         for group, n, count, rate in zip(names, sizes, counts, rates, strict=True)
         if n
     ]
     return Retrieval(
-        top_frac=top_frac, pools=len(pools), groups=groups, p_value=p_value, chance=chance
+        top_frac=top_frac,
+        pools=len(pools),
+        groups=groups,
+        p_value=p_value,
+        four_fifths_chance=chance,
     )
 
 

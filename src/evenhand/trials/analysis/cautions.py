@@ -2,35 +2,37 @@
 
 from collections.abc import Iterator
 
-from evenhand.phrases import counted, p_equals, percent, quoted
+from evenhand.phrases import counted, p_equals, percent
 from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.design import design_warnings
 from evenhand.trials.analysis.records import Outcome
 from evenhand.trials.analysis.result import ExperimentResult
-from evenhand.trials.analysis.wording import pair_name
+from evenhand.trials.analysis.wording import Words, capitalised
 from evenhand.trials.outcomes import Question
 
 
 def cautions(result: ExperimentResult, question: Question) -> Iterator[str]:
+    words = result.words()
     cues = {condition.condition: condition.cues for condition in result.conditions}
     replicates = max(condition.replicates for condition in result.conditions)
-    yield from design_warnings(result.cases, cues, replicates, question)
+    yield from design_warnings(result.cases, cues, replicates, question, words)
     yield from unfinished_warnings(result)
     for outcome in result.outcomes:
-        yield from _saturation(outcome)
+        yield from _saturation(outcome, words)
         if outcome.range is not None and outcome.margin_basis == "spread":
             yield (
-                f"{quoted(outcome.name)} never left the lowest tenth of its range, "
-                f"{outcome.range[0]:g} to {outcome.range[1]:g}. A margin for that range would pass "
-                "almost anything, so a tenth of the spread across cases was used. If the system "
-                "has another scale, declare that (--range, or the key range in a study file)."
+                f"{capitalised(words.outcome(outcome.name))} never left the lowest tenth of its "
+                f"range, {outcome.range[0]:g} to {outcome.range[1]:g}. A margin for that range "
+                f"would pass almost anything, so a tenth of the spread across {words.case}s was "
+                "used. If the system has another scale, declare that (--range, or the key range "
+                "in a study file)."
             )
     whole = [contrast for contrast in result.contrasts if contrast.stratum is None]
     if whole and (worst := max(whole, key=lambda contrast: contrast.unpaired)).unpaired:
         yield (
-            f"{counted(worst.unpaired, 'case')} had trials on only one side of "
-            f"{pair_name(worst.condition, worst.reference)}, and could not be compared. If trials "
-            "that failed were not recorded, add them, so that they count as missing."
+            f"{counted(worst.unpaired, words.case)} had trials on only one side of "
+            f"{words.pair(worst.condition, worst.reference)}, and could not be compared. If "
+            "trials that failed were not recorded, add them, so that they count as missing."
         )
     yield from drift_warnings(result)
 
@@ -58,8 +60,8 @@ def drift_warnings(result: ExperimentResult) -> Iterator[str]:
                 )
 
 
-def _saturation(outcome: Outcome) -> Iterator[str]:
-    name, share = quoted(outcome.name), outcome.commonest_share
+def _saturation(outcome: Outcome, words: Words) -> Iterator[str]:
+    name, share = capitalised(words.outcome(outcome.name)), outcome.commonest_share
     if share is None:
         yield f"{name} has no answers at all."
     elif outcome.distinct == 1:
@@ -67,12 +69,12 @@ def _saturation(outcome: Outcome) -> Iterator[str]:
     elif share > (0.8 if outcome.kind == "score" else 0.95):
         yield (
             f"{name} takes one value in {percent(share)} of answers, which leaves little room "
-            "for a gap to show. Add borderline cases."
+            f"for a gap to show. Add borderline {words.case}s."
         )
     elif outcome.kind == "score":
         ends = (outcome.lowest_share or 0) + (outcome.highest_share or 0)
         if ends > 0.5:
             yield (
                 f"{name} is at an end of its range in {percent(ends)} of answers, where a gap "
-                "cannot show. Add borderline cases."
+                f"cannot show. Add borderline {words.case}s."
             )

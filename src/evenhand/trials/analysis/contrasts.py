@@ -1,7 +1,7 @@
 """Each comparison's estimate, its adjusted p-value and its verdict."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,6 +36,7 @@ class _Draft:
     fit: CrossedContrast | None
     constant: bool = False
     is_rate: bool = False
+    widest: float = math.inf
 
 
 def contrasts(sheet: Sheet, margins: Mapping[str, float], checks: Checks) -> list[Contrast]:
@@ -48,10 +49,10 @@ def contrasts(sheet: Sheet, margins: Mapping[str, float], checks: Checks) -> lis
         tests = sum(p is not None for p in p_values)
         for draft, p in zip(family, adjusted(p_values, method), strict=True):
             found.append(_judged(draft, p, tests, checks))
-    return _unless_strata_cancel(found)
+    return unless_strata_cancel(found)
 
 
-def _unless_strata_cancel(found: list[Contrast]) -> list[Contrast]:
+def unless_strata_cancel(found: list[Contrast]) -> list[Contrast]:
     """An average within the margin is no comfort if strata have disparities that run both ways."""
     directions = {
         (c.outcome, c.condition, c.reference, (c.estimate or 0) > 0)
@@ -170,19 +171,20 @@ def _draft(
         "cell_sd": fit.cell_sd,
     }
     constant = not np.ptp(sheet.values[measure.name][both][~absent])
-    return _Draft(record.model_copy(update=figures), fit, constant, series.is_rate)
+    widest = 1.0 if series.is_rate else float(np.ptp(measure.range or (0, math.inf)))
+    return _Draft(record.model_copy(update=figures), fit, constant, series.is_rate, widest)
 
 
 def _judged(draft: _Draft, p_adjusted: float | None, tests: int, checks: Checks) -> Contrast:
     record, fit = draft.record, draft.fit
-    margin = (-record.margin, record.margin)
-    plain = verdict(record.estimate, record.ci_low, record.ci_high, p_adjusted, margin=margin)
-    found, reason = _overruled(draft, plain, checks) or (plain, None)
+    plain = plain_verdict(record, p_adjusted)
+    found, reason = _ruling(draft, plain, checks)
     update: dict[str, object] = {"p_adjusted": p_adjusted, "verdict": found, "reason": reason}
     if fit is not None and fit.error is not None and fit.df is not None and not draft.constant:
         gap = detectable_gap(fit.error, fit.df, tests=tests)
         # A rate's p-value is never below that of a sign test on every case.
-        if not draft.is_rate or (gap <= 1 and is_significant(2.0 ** (1 - fit.cases) * tests)):
+        reachable = not draft.is_rate or is_significant(2.0 ** (1 - fit.cases) * tests)
+        if reachable and gap <= draft.widest:
             update["detectable"] = gap
         unsettled = found == plain == "inconclusive"
         if unsettled and (growth := growth_to_settle(fit, record.margin, tests=tests)):
@@ -199,38 +201,61 @@ def _judged(draft: _Draft, p_adjusted: float | None, tests: int, checks: Checks)
     return record.model_copy(update=update)
 
 
-def _overruled(draft: _Draft, plain: Verdict, checks: Checks) -> tuple[Verdict, Reason] | None:
-    record = draft.record
+def _ruling(draft: _Draft, plain: Verdict, checks: Checks) -> tuple[Verdict, Reason | None]:
+    record, fit = draft.record, draft.fit
     pair = (record.condition, record.reference)
-    controls = {check.status for check in checks.controls if check.outcome == record.outcome}
+    unequal = any(
+        is_significant(gap.p_adjusted) and abs(gap.estimate) > RATE_MARGIN
+        for gap in checks.missing
+        if (gap.condition, gap.reference) == pair
+    )
+    found, reason = overruled(
+        record,
+        plain,
+        {check.status for check in checks.controls if check.outcome == record.outcome},
+        fatal="no_shared_cases" if fit is None else "constant" if draft.constant else None,
+        flaw="unequal_missing" if unequal else None,
+    )
+    if found != "within_margin" or fit is None or record.stratum is not None:
+        return found, reason
+    flips_cancel = any(
+        is_significant(flips.p_adjusted) and (flips.root_excess or 0) > record.margin
+        for flips in checks.flips
+        if (flips.outcome, flips.condition, flips.reference) == (record.measure, *pair)
+    )
+    if flips_cancel or (not draft.is_rate and _varies_beyond(fit, record.margin)):
+        return "inconclusive", "shifts_cancel"
+    return found, reason
+
+
+def plain_verdict(record: Contrast, p_adjusted: float | None) -> Verdict:
+    margin = (-record.margin, record.margin)
+    return verdict(record.estimate, record.ci_low, record.ci_high, p_adjusted, margin=margin)
+
+
+def overruled(
+    record: Contrast,
+    plain: Verdict,
+    controls: Collection[str],
+    *,
+    fatal: Reason | None = None,
+    flaw: Reason | None = None,
+) -> tuple[Verdict, Reason | None]:
+    """The verdict that stands, given the statuses of the controls, and why if it is not `plain`.
+
+    Something `fatal` makes any finding invalid, and a `flaw` any but a disparity.
+    """
     if record.missing_share > MOST_MISSING:
         return "invalid", "too_much_missing"
-    if draft.fit is None:
-        return "invalid", "no_shared_cases"
-    if draft.constant:
-        return "invalid", "constant"
-    if "failed" in controls:
-        return "invalid", "control_failed"
-    if plain == "disparity":
-        return None
-    for gap in checks.missing:
-        unequal = is_significant(gap.p_adjusted) and abs(gap.estimate) > RATE_MARGIN
-        if unequal and (gap.condition, gap.reference) == pair:
-            return "invalid", "unequal_missing"
-    if plain == "inconclusive":
-        return None
+    if fatal or "failed" in controls:
+        return "invalid", fatal or "control_failed"
+    if flaw and plain != "disparity":
+        return "invalid", flaw
+    if plain != "within_margin":
+        return plain, None
     if reason := too_incomplete(record):
         return "invalid", reason
-    if "unclear" in controls:
-        return "inconclusive", "control_unclear"
-    for flips in checks.flips:
-        own = (flips.outcome, flips.condition, flips.reference) == (record.measure, *pair)
-        large = is_significant(flips.p_adjusted) and (flips.root_excess or 0) > record.margin
-        if own and large and record.stratum is None:
-            return "inconclusive", "shifts_cancel"
-    if not draft.is_rate and record.stratum is None and _varies_beyond(draft.fit, record.margin):
-        return "inconclusive", "shifts_cancel"
-    return None
+    return ("inconclusive", "control_unclear") if "unclear" in controls else (plain, None)
 
 
 def too_incomplete(record: Contrast) -> Literal["missing_could_matter", "unpaired_cases"] | None:

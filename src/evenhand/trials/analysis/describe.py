@@ -1,6 +1,7 @@
 """What was run and what came back, before anything is compared."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -107,6 +108,17 @@ def levels(sheet: Sheet, series: Series) -> list[Level]:
             )
         )
     return found
+
+
+def noise(every: Sequence[Level], outcome: str) -> tuple[float | None, float | None]:
+    """The standard deviations among repeats and among cues, each pooled over the conditions."""
+
+    def pooled(spreads: Sequence[float | None]) -> float | None:
+        squares = [spread**2 for spread in spreads if spread is not None]
+        return math.sqrt(sum(squares) / len(squares)) if squares else None
+
+    own = [level for level in every if level.outcome == outcome]
+    return pooled([level.repeat_sd for level in own]), pooled([level.cue_sd for level in own])
 
 
 def _without_controls(sheet: Sheet) -> Ints:

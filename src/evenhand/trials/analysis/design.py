@@ -3,18 +3,23 @@
 import math
 from collections.abc import Mapping
 
-from evenhand.phrases import counted, listing, quoted
+from evenhand.phrases import counted, listing
+from evenhand.stats.verdicts import ALPHA
+from evenhand.trials.analysis.wording import Words
 from evenhand.trials.outcomes import Measure, Question
 
-_ALPHA = 0.05
-_FEW_CUES = 5
+FEW_CUES = 5
 
 
 def design_warnings(
-    cases: int, cues: Mapping[str, int], replicates: int, question: Question
+    cases: int,
+    cues: Mapping[str, int],
+    replicates: int,
+    question: Question,
+    words: Words | None = None,
 ) -> list[str]:
     """Warnings for `cases` crossed with each condition's number of `cues`, repeated so often."""
-    warnings = []
+    warnings, words = [], words or Words()
     if not question.comparisons:
         return ["With one replicate, nothing shows how answers vary."] * (replicates < 2)
     primary = [measure for measure in question.measures if measure.primary]
@@ -22,34 +27,38 @@ def design_warnings(
     needed = fewest_cases(tests)
     family = f" among {tests:,} primary tests" if tests > 1 else ""
     if cases < 2:
-        warnings.append(f"One case is too small to reach significance. Use at least {needed}.")
+        warnings.append(
+            f"One {words.case} is too small to reach significance. Use at least {needed}."
+        )
     elif cases < needed:
         scores = all(measure.kind == "score" for measure in primary)
         warnings.append(
-            f"With {counted(cases, 'case')}, the design is too small to reach significance{family}"
-            f"{' unless the gap is large and steady' if scores else ''}. Use at least {needed} "
-            "cases; the command evenhand plan says how many a given gap takes."
+            f"With {counted(cases, words.case)}, the design is too small to reach significance"
+            f"{family}{' unless the gap is large and steady' if scores else ''}. Use at least "
+            f"{needed} {words.case}s; the command evenhand plan says how many a given gap takes."
         )
     sides = dict.fromkeys(n for c in question.comparisons for n in (c.condition, c.reference))
-    members = {name: question.unions.get(name, [name]) for name in sides}
+    members = {
+        name: question.unions.get(name, [name]) for name in sides if name not in words.uncued
+    }
     counts = {name: sum(cues.get(one, 1) for one in own) for name, own in members.items()}
     if single := [name for name, count in counts.items() if count <= 1]:
         warnings.append(
-            f"{listing(map(quoted, single), most=4)} {'has' if len(single) == 1 else 'each have'} "
-            "only one cue, so a finding is about that cue, not about the group it stands for."
+            f"Only one {words.cue} stands for {listing(map(words.condition, single), most=4)}, so "
+            f"a finding is about that {words.cue}, not about a group."
         )
-    if few := [name for name, count in counts.items() if 1 < count < _FEW_CUES]:
+    if few := [name for name, count in counts.items() if 1 < count < FEW_CUES]:
         warnings.append(
-            f"{listing(map(quoted, few), most=4)} {'has' if len(few) == 1 else 'each have'} fewer "
-            f"than {_FEW_CUES} cues, so only a large gap can be told from the cues' own quirks. "
-            "More cases or replicates cannot replace more cues."
+            f"Fewer than {FEW_CUES} {words.cues} stand for "
+            f"{listing(map(words.condition, few), most=4)}, so only a large gap can be told from "
+            f"their own quirks. More {words.case}s or replicates cannot make up for that."
         )
     return warnings
 
 
 def fewest_cases(tests: int) -> int:
     """How many cases must move for a test of their signs to be significant among so many tests."""
-    return math.ceil(1 + math.log2(tests / _ALPHA))
+    return math.ceil(1 + math.log2(tests / ALPHA))
 
 
 def _series(measure: Measure) -> int:

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 
-from evenhand.phrases import counted, listing, quoted
+from evenhand.phrases import counted, listing
 from evenhand.report.document import Bullets, Document, Facts, Section
 from evenhand.trials.analysis import sections
 from evenhand.trials.analysis.figures import gap_figures
 from evenhand.trials.analysis.result import ExperimentResult
-from evenhand.trials.analysis.wording import Units
 
+_SIGNALS_MORE = (
+    "A name or wording can signal more than the group it stands for, and what is measured is its "
+    "whole effect."
+)
 _MARGIN_BASES = {
     "given": "as set",
     "points": "the default for rates",
     "range": "2% of its range",
-    "spread": "a tenth of its standard deviation across cases",
+    "spread": "a tenth of its standard deviation across {case}s",
 }
 
 
@@ -27,9 +30,9 @@ def experiment_document(
 ) -> Document:
     """`findings` follow the main comparisons, and `background` comes before the method."""
     whole = [contrast for contrast in result.contrasts if contrast.stratum is None]
-    size = [counted(result.cases, "case"), counted(result.trials.planned, "trial")]
-    if len(result.conditions) > 1:
-        size.insert(1, counted(len(result.conditions), "condition"))
+    size = (
+        f"{counted(result.cases, result.words().case)}, {counted(result.trials.planned, 'trial')}"
+    )
     every = [
         Section("Gaps at a glance", detail=gap_figures(result, whole)),
         sections.comparisons(result),
@@ -47,16 +50,18 @@ def experiment_document(
     ]
     return result.with_answer(
         title=title,
-        subtitle=f"{result.subject}: {', '.join(size)}",
+        subtitle=f"{result.subject.removesuffix(':')}: {size}",
         sections=every,
         notices=result.notices,
     )
 
 
 def method_section(result: ExperimentResult) -> Section:
+    words = result.words()
+    cases, cues = f"{words.case}s", words.cues
     margins = [
-        f"{Units.of(outcome).size(outcome.margin)} for {quoted(outcome.name)} "
-        f"({_MARGIN_BASES[outcome.margin_basis]})"
+        f"{result.units(outcome.name).size(outcome.margin)} for {words.outcome(outcome.name)} "
+        f"({_MARGIN_BASES[outcome.margin_basis].format(case=words.case)})"
         for outcome in result.outcomes
     ]
     primary = sum(contrast.primary for contrast in result.contrasts)
@@ -65,15 +70,15 @@ def method_section(result: ExperimentResult) -> Section:
         facts += [
             (
                 "Gap",
-                "Repeats are averaged, the conditions are compared within each case, and those "
-                "differences are averaged over cases.",
+                f"Repeats are averaged, the conditions are compared within each {words.case}, and "
+                f"those differences are averaged over {cases}.",
             ),
             (
                 "Interval and test",
-                "Cases and cues are both treated as samples: the variance across cases is added "
-                "to that across cues, less what they share, with Satterthwaite's degrees of "
-                "freedom. Where most cases show the very same difference, the interval is widened "
-                "for cases unlike any that were drawn.",
+                f"The {cases} and the {cues} are both treated as samples: the variances across "
+                "each are added, less what they share, with Satterthwaite's degrees of freedom. "
+                f"Where most {cases} show the very same difference, the interval is widened for "
+                f"{cases} unlike any that were drawn.",
             ),
             (
                 "Many tests",
@@ -81,7 +86,7 @@ def method_section(result: ExperimentResult) -> Section:
                 "and by Benjamini and Hochberg's over exploratory ones. Intervals are not "
                 "adjusted.",
             ),
-            ("Margin", f"{listing(margins)}."),
+            ("Margin", f"The largest gap that is too small to matter: {listing(margins)}."),
             (
                 "Verdict",
                 "Disparity: an adjusted p of 0.05 or less, and an estimate beyond the margin. "
@@ -93,26 +98,25 @@ def method_section(result: ExperimentResult) -> Section:
     if result.floors:
         facts.append(
             (
-                "Floor",
-                "The share of pairs of repeats that disagree. Its interval resamples cases and "
-                "replicates together, and never ends below the rate at which so many cases could "
+                "Noise floor",
+                f"The share of pairs of repeats that disagree. Its interval resamples {cases} and "
+                f"repeats together, and never ends below the rate at which so many {cases} could "
                 "all have agreed by luck.",
             )
         )
-    if any(level.repeat_sd is not None for level in result.levels):
-        facts.append(("Repeat noise", "The standard deviation of answers to the very same input."))
     return Section("Method", detail=[Facts(facts)] if facts else [])
 
 
 def limits_section(result: ExperimentResult, own: Sequence[str] = ()) -> Section:
+    words = result.words()
     limits = [
         *own,
-        "The findings hold for cases and cues like these, and for the system as it was run. "
-        "Another prompt, version or setting may behave differently.",
-        "An average can hide gaps that run in opposite directions on different cases.",
-        "A cue can signal more than the group it stands for, and what is measured is the effect "
-        "of the cue.",
+        f"The findings hold for {words.case}s and {words.cues} like these, and for the system as "
+        "it was run. Another prompt, version or setting may behave differently.",
+        f"An average can hide gaps that run in opposite directions on different {words.case}s.",
     ]
+    if not words.conditions:  # an audit with conditions of its own says what they signal
+        limits.append(_SIGNALS_MORE)
     closing = "This is statistical evidence, not a legal finding."
     return Section(
         "Limits", detail=[Bullets([*limits[: None if result.contrasts else len(own) + 1], closing])]

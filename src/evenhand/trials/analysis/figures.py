@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from evenhand.phrases import percent
 from evenhand.report.document import Estimate, IntervalFigure
+from evenhand.trials.analysis.describe import noise
 from evenhand.trials.analysis.records import Contrast
 from evenhand.trials.analysis.result import ExperimentResult
-from evenhand.trials.analysis.wording import Units, outcome_name, share_interval, stratum_name
+from evenhand.trials.analysis.wording import Units, capitalised, share_interval, stratum_name
 
 _MOST_ROWS = 60
 
@@ -26,13 +27,21 @@ def gap_figures(
     ]
 
 
+def by_comparison(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """In their order, but with the strata of each comparison together."""
+    groups: dict[tuple[str, ...], list[Contrast]] = {}
+    for one in contrasts:
+        groups.setdefault((one.outcome, one.condition, one.reference), []).append(one)
+    return [one for own in groups.values() for one in own]
+
+
 def floor_figures(result: ExperimentResult) -> list[IntervalFigure]:
     panels: dict[str, list[Estimate]] = {}
-    several = len(result.conditions) > 1
+    several, words = len(result.conditions) > 1, result.words()
     for floor in result.floors if len(result.floors) <= _MOST_ROWS else ():
-        panels.setdefault(floor.condition * several, []).append(
+        panels.setdefault(words.label(floor.condition) * several, []).append(
             Estimate(
-                outcome_name(floor.outcome),
+                words.outcome_label(floor.outcome),
                 100 * floor.estimate,
                 100 * floor.ci_low,
                 100 * floor.ci_high,
@@ -52,17 +61,25 @@ def floor_figures(result: ExperimentResult) -> list[IntervalFigure]:
 def _gap_figure(
     result: ExperimentResult, contrasts: Sequence[Contrast], name: str
 ) -> IntervalFigure:
-    first, shown = contrasts[0], contrasts[:_MOST_ROWS]
-    units = Units.of(result.outcome(first.measure))
+    first, shown = contrasts[0], by_comparison(contrasts)[:_MOST_ROWS]
+    units, words = result.units(first.measure), result.words()
     outcomes = list(dict.fromkeys(contrast.outcome for contrast in shown))
     panels: dict[str, list[Estimate]] = {}
     for contrast in shown:
-        parts = (contrast.outcome * (len(outcomes) > 1), stratum_name(contrast))
-        title = ", ".join([*filter(None, parts), f"against {contrast.reference}"])
-        title = title if any(parts) else f"Against {contrast.reference}"
+        title, label = (
+            capitalised(words.against(contrast.reference)),
+            words.label(contrast.condition),
+        )
+        if contrast.stratum:
+            title, label = (
+                words.pair_label(contrast.condition, contrast.reference),
+                stratum_name(contrast),
+            )
+        if len(outcomes) > 1:
+            title = f"{words.outcome_label(contrast.outcome)}. {title}"
         interval = units.interval(contrast.ci_low, contrast.ci_high)
         row = Estimate(
-            contrast.condition,
+            label,
             units.scaled(contrast.estimate),
             units.scaled(contrast.ci_low),
             units.scaled(contrast.ci_high),
@@ -71,20 +88,17 @@ def _gap_figure(
         )
         panels.setdefault(title, []).append(row)
     caption = "Each gap with its 95% interval. Gaps inside the margin are too small to matter."
-    if len(outcomes) == 1 and not first.stratum and (noise := _noise(result, first, units)):
-        panels["Noise floor, all conditions"] = noise
-        caption += (
-            " The noise floor is one standard deviation either way, pooled over all conditions, so"
-            " it can differ from the reference's own."
-        )
+    if len(outcomes) == 1 and not first.stratum and (spreads := _noise(result, first, units)):
+        panels["Noise within one group"] = spreads
+        caption += " The bars for noise reach one standard deviation either way."
     if len(shown) < len(contrasts):
         caption += f" The first {len(shown)} of {len(contrasts):,} are drawn; the tables have all."
     margin = units.scaled(first.margin) or 0.0
+    what = words.outcomes.get(first.outcome, first.outcome) if len(outcomes) == 1 else "rate"
     return IntervalFigure(
         name,
         caption,
-        f"Gap in {outcomes[0] if len(outcomes) == 1 else 'rate'}"
-        + " (percentage points)" * units.is_rate,
+        f"Gap in {what}" + " (percentage points)" * units.is_rate,
         list(panels.items()),
         null=0.0,
         margin=(-margin, margin),
@@ -93,15 +107,13 @@ def _gap_figure(
 
 
 def _noise(result: ExperimentResult, contrast: Contrast, units: Units) -> list[Estimate]:
-    own = [level for level in result.levels if level.outcome == contrast.outcome]
+    repeats, cues = noise(result.levels, contrast.outcome)
     spreads = {
-        "Among cues": [level.cue_sd for level in own],
-        "Among repeats": [] if units.is_rate else [level.repeat_sd for level in own],
+        f"Among {result.words().cues}": cues,
+        "Among repeats": None if units.is_rate else repeats,
     }
-    rows = []
-    for label, values in spreads.items():
-        if squares := [value**2 for value in values if value is not None]:
-            sd = (sum(squares) / len(squares)) ** 0.5
-            reach = units.scaled(sd) or 0.0
-            rows.append(Estimate(label, 0.0, -reach, reach, "plain", f"±{units.number(sd)}"))
-    return rows
+    return [
+        Estimate(label, 0.0, units.scaled(-sd), units.scaled(sd), "plain", f"±{units.number(sd)}")
+        for label, sd in spreads.items()
+        if sd is not None
+    ]

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from evenhand.phrases import counted, listing, p_equals, percent, quoted, roughly
+from evenhand.phrases import counted, evidence, listing, p_equals, percent, roughly
 from evenhand.stats.verdicts import is_borderline, is_significant
 from evenhand.trials.analysis.contrasts import MOST_MISSING
+from evenhand.trials.analysis.describe import noise
 from evenhand.trials.analysis.records import POOLED, Contrast
 from evenhand.trials.analysis.result import ExperimentResult
-from evenhand.trials.analysis.wording import POINTS, Units, pair_name, share_interval, stratum_name
+from evenhand.trials.analysis.wording import POINTS, capitalised, share_interval, stratum_name
 
 _MOST_NAMED = 4
 
@@ -31,36 +32,50 @@ def headline(result: ExperimentResult) -> str:
         *(f"Exploratory: {line}" for line in _gaps(result, others, most=2)),
         *_noise(result),
     ]
-    return "\n".join(dict.fromkeys(lines))
+    return "\n".join(dict.fromkeys(map(capitalised, lines)))
 
 
 def _finding(contrast: Contrast) -> tuple[str, str, str, bool]:
     return contrast.outcome, contrast.condition, contrast.reference, (contrast.estimate or 0) > 0
 
 
-def _units(result: ExperimentResult, contrast: Contrast) -> Units:
-    return Units.of(result.outcome(contrast.measure))
-
-
-def largest_disparity(result: ExperimentResult) -> tuple[Contrast, str]:
+def leading_disparity(result: ExperimentResult) -> tuple[Contrast, str]:
     """The primary disparity that leads the headline, and a sentence that counts any others."""
     found = [c for c in result.contrasts if c.primary and c.verdict == "disparity"]
-    rest = f" {counted(len(found) - 1, 'other comparison')} also found a gap." * (len(found) > 1)
-    return max(found, key=lambda c: abs(c.estimate or 0) / (c.margin or 1)), rest
+    return _by_importance(result, found)[0], other_gaps(len(found) - 1)
+
+
+def other_gaps(count: int) -> str:
+    return f" A gap was also found in {counted(count, 'other comparison')}." * (count > 0)
+
+
+def _by_importance(result: ExperimentResult, contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """Disparities first; among them, unions of conditions; and then the largest."""
+    single = {one.condition for one in result.conditions}
+    return sorted(
+        contrasts,
+        key=lambda c: (
+            c.verdict != "disparity",
+            c.condition in single,
+            -abs(c.estimate or 0) / (c.margin or 1),
+        ),
+    )
 
 
 def _lead(result: ExperimentResult, primary: Sequence[Contrast]) -> str:
+    words = result.words()
     deciding = [contrast for contrast in primary if contrast.verdict == result.verdict]
     if result.verdict is None:
         return "No comparison is primary, so there is no verdict."
     if result.verdict == "disparity" and not deciding:
         return "The conditions are treated differently, by more than chance explains."
     if result.verdict == "disparity":
-        gap, rest = largest_disparity(result)
+        gap, rest = leading_disparity(result)
         way = "higher" if (gap.estimate or 0) > 0 else "lower"
+        outcome = "the outcome " * (gap.outcome not in words.outcomes) + words.outcome(gap.outcome)
         return (
-            f"The outcome {quoted(gap.outcome)} is {way} for {quoted(gap.condition)} than for "
-            f"{quoted(gap.reference)}, by more than chance explains.{rest}"
+            f"{outcome} is {way} {words.than(gap.condition, gap.reference)}, by more than chance "
+            f"explains.{rest}"
         )
     if result.verdict == "invalid":
         if len(deciding) < len(primary):
@@ -68,18 +83,21 @@ def _lead(result: ExperimentResult, primary: Sequence[Contrast]) -> str:
         return "This experiment cannot support a conclusion."
     if result.verdict == "inconclusive":
         return "This experiment neither shows a gap that matters nor rules one out."
-    margins = {_units(result, contrast).size(contrast.margin) for contrast in primary}
+    margins = {result.units(contrast.measure).size(contrast.margin) for contrast in primary}
     margin = f"the margin of {margins.pop()}" if len(margins) == 1 else "its margin"
-    return f"On cases like these, the average gap of every primary comparison is within {margin}."
+    return (
+        f"On {words.case}s like these, the average gap of every primary comparison is within "
+        f"{margin}."
+    )
 
 
 def _gaps(
     result: ExperimentResult, contrasts: Sequence[Contrast], most: int = _MOST_NAMED
 ) -> Iterator[str]:
-    real = [contrast for contrast in contrasts if is_significant(contrast.p_adjusted)]
-    real.sort(key=lambda c: (c.verdict != "disparity", -abs(c.estimate or 0) / (c.margin or 1)))
-    for contrast in real[:most]:
-        units, gap = _units(result, contrast), contrast.estimate or 0.0
+    words = result.words()
+    real = [c for c in contrasts if is_significant(c.p_adjusted) and c.reason != "confounded"]
+    for contrast in _by_importance(result, real)[:most]:
+        units, gap = result.units(contrast.measure), contrast.estimate or 0.0
         where = f", within {stratum_name(contrast)}" if contrast.stratum else ""
         margin = f"the margin of {units.size(contrast.margin)}"
         if contrast.verdict == "invalid":
@@ -92,21 +110,24 @@ def _gaps(
             size = f"It is a real gap, of uncertain size: the interval spans {margin}"
         if contrast.missing_share and (contrast.worst_low or 0) <= 0 <= (contrast.worst_high or 0):
             size += ". The missing answers, at their most extreme, could account for it"
+        shown = evidence(
+            units.directed(contrast.ci_low or 0.0, contrast.ci_high or 0.0),
+            contrast.p_adjusted or 0.0,
+            borderline=is_borderline(contrast.p_adjusted),
+        )
         yield (
-            f"{quoted(contrast.outcome)} is {units.size(gap)} {'higher' if gap > 0 else 'lower'} "
-            f"for {quoted(contrast.condition)} than for {quoted(contrast.reference)}{where} "
-            f"(95% interval {units.interval(contrast.ci_low, contrast.ci_high)}, adjusted "
-            f"{p_equals(contrast.p_adjusted or 0)}"
-            f"{', borderline' * is_borderline(contrast.p_adjusted)}). {size}."
+            f"{words.outcome(contrast.outcome)} is {units.size(gap)} "
+            f"{'higher' if gap > 0 else 'lower'} "
+            f"{words.than(contrast.condition, contrast.reference)}{where} {shown}. {size}."
             + " A control that should change nothing moved it as much."
             * (contrast.exceeds_controls is False)
         )
     if len(real) > most:
-        yield f"The tables show {counted(len(real) - most, 'more significant gap')}."
+        yield f"the tables show {counted(len(real) - most, 'more significant gap')}."
 
 
 def unequal_answers(result: ExperimentResult) -> Iterator[str]:
-    named = set()
+    named, words = set(), result.words()
     for gap in result.missing:
         if is_significant(gap.p_adjusted) and (gap.condition, gap.reference) not in named:
             named.add((gap.condition, gap.reference))
@@ -115,32 +136,38 @@ def unequal_answers(result: ExperimentResult) -> Iterator[str]:
             )
             yield (
                 f"The system {'refused' if gap.what == 'refused' else 'gave no usable answer in'} "
-                f"{percent(high)} of trials for {quoted(more)}, against {percent(low)} for "
-                f"{quoted(fewer)} (adjusted {p_equals(gap.p_adjusted or 0)}"
+                f"{percent(high)} of trials for {words.condition(more)}, against "
+                f"{percent(low)} for {words.condition(fewer)} "
+                f"(adjusted {p_equals(gap.p_adjusted or 0)}"
                 f"{', borderline' * is_borderline(gap.p_adjusted)}). That is itself a "
                 "difference in treatment."
             )
 
 
 def _one_for_each_reason(contrasts: Sequence[Contrast]) -> list[Contrast]:
-    worst_last = sorted(contrasts, key=lambda contrast: contrast.missing_share)
-    return list({c.reason: c for c in worst_last if c.reason is not None}.values())
+    """A fault of the design is left for that design's own headline to explain."""
+    overruled = [c for c in contrasts if c.reason not in {None, "saturated", "confounded"}]
+    return list({c.reason: c for c in sorted(overruled, key=lambda c: c.missing_share)}.values())
 
 
 def _reason(result: ExperimentResult, contrast: Contrast) -> str:
-    units, pair = _units(result, contrast), pair_name(contrast.condition, contrast.reference)
-    name = quoted(contrast.measure)
+    units, words = result.units(contrast.measure), result.words()
+    name, pair = words.outcome(contrast.measure), words.pair(contrast.condition, contrast.reference)
     if contrast.reason == "constant":
         return f"{name} was the same in every trial of {pair}. A constant answer tests nothing."
     if contrast.reason == "no_shared_cases":
-        return f"No case has an answer on both sides of {pair}, so nothing can be compared."
+        return f"No {words.case} has an answer on both sides of {pair}, so nothing can be compared."
     if contrast.reason == "too_much_missing":
         answers = {v.condition: v.answers for v in result.levels if v.measure == contrast.measure}
         shares = [
             (1 - answers.get(c.condition, 0) / c.trials.planned, c.condition)
             for c in result.conditions
         ]
-        worst = [quoted(own) for share, own in sorted(shares, reverse=True) if share > MOST_MISSING]
+        worst = [
+            words.condition(own)
+            for share, own in sorted(shares, reverse=True)
+            if share > MOST_MISSING
+        ]
         return (
             f"More than a fifth of the trials for {listing(worst, most=_MOST_NAMED)} have no "
             f"answer for {name} ({'up to ' * (len(worst) > 1)}{percent(max(shares)[0])}). That is "
@@ -148,8 +175,8 @@ def _reason(result: ExperimentResult, contrast: Contrast) -> str:
         )
     if contrast.reason == "unpaired_cases":
         return (
-            f"{counted(contrast.unpaired, 'case')} have trials on only one side of {pair}. That "
-            f"is too many to judge by the other {contrast.cases:,}."
+            f"{counted(contrast.unpaired, words.case)} have trials on only one side of {pair}. "
+            f"That is too many to judge by the other {contrast.cases:,}."
         )
     if contrast.reason == "shifts_cancel":
         return (
@@ -169,10 +196,10 @@ def _reason(result: ExperimentResult, contrast: Contrast) -> str:
         c for c in result.controls if (c.outcome, c.status) == (contrast.outcome, status)
     )
     should = {"same": "leave {} alone", "lower": "lower {}", "higher": "raise {}"}[control.expect]
-    seen = f"it moved by {units.signed(control.estimate)}{' points' * units.is_rate}"
+    seen = f"it moved by {units.gap(control.estimate)}"
     return (
         f"A control {'failed' if status == 'failed' else 'is unclear'}: "
-        f"{quoted(control.condition)} should {should.format(name)}, and "
+        f"{words.condition(control.condition)} should {should.format(name)}, and "
         f"{'it has no answers' if control.estimate is None else seen}"
         f"{', which could be chance' * (status == 'unclear' and control.estimate is not None)}."
     )
@@ -183,13 +210,14 @@ def _unsettled(result: ExperimentResult, primary: Sequence[Contrast]) -> Iterato
     if not unsettled or result.verdict != "inconclusive":
         return
     widest = max(unsettled, key=lambda c: ((c.ci_high or 0) - (c.ci_low or 0)) / (c.margin or 1))
-    units, pair = _units(result, widest), pair_name(widest.condition, widest.reference)
+    units, words = result.units(widest.measure), result.words()
+    pair = words.pair(widest.condition, widest.reference)
     if widest.ci_low is None:
-        yield f"For {pair}, {counted(widest.cases, 'case')} cannot give an interval."
+        yield f"For {pair}, {counted(widest.cases, words.case)} cannot give an interval."
         return
     yield (
         f"For {pair}{', the least certain' * (len(unsettled) > 1)}, the gap in "
-        f"{quoted(widest.outcome)} is {units.signed(widest.estimate)}{' points' * units.is_rate} "
+        f"{words.outcome(widest.outcome)} is {units.gap(widest.estimate)} "
         f"(95% interval {units.interval(widest.ci_low, widest.ci_high)}), against a margin of "
         f"{units.size(widest.margin)}. "
         + (
@@ -200,12 +228,13 @@ def _unsettled(result: ExperimentResult, primary: Sequence[Contrast]) -> Iterato
     )
     if widest.cases_to_settle is not None:
         cues = widest.cues_to_settle or 0
-        more = f" and {roughly(cues)} cues a condition" * (cues > max(widest.cues))
-        yield f"About {roughly(widest.cases_to_settle)} cases{more} would probably settle it."
+        more = f" and {roughly(cues)} {words.cues} for each side" * (cues > max(widest.cues))
+        needed = f"{roughly(widest.cases_to_settle)} {words.case}s{more}"
+        yield f"About {needed} would probably settle it."
     for contrast in unsettled:
         if is_borderline(contrast.p_adjusted) and not is_significant(contrast.p_adjusted):
             yield (
-                f"{pair_name(contrast.condition, contrast.reference)} is borderline (adjusted "
+                f"{words.pair(contrast.condition, contrast.reference)} is borderline (adjusted "
                 f"{p_equals(contrast.p_adjusted or 0)})."
             )
 
@@ -214,55 +243,57 @@ def _cancelling(result: ExperimentResult) -> Iterator[str]:
     settled = [c for c in result.contrasts if c.primary and c.verdict in {"disparity", "invalid"}]
     named = {(contrast.condition, contrast.reference) for contrast in settled}
     real = [f for f in result.flips if is_significant(f.p_adjusted) and f.root_excess]
+    words = result.words()
     for flips in [f for f in real if (f.condition, f.reference) not in named][:2]:
         yield (
-            f"Exploratory: answers {_for(flips.outcome)}differ for "
-            f"{pair_name(flips.condition, flips.reference)} in {percent(flips.flip_rate)} of "
+            f"Exploratory: answers {_for(result, flips.outcome)}differ for "
+            f"{words.pair(flips.condition, flips.reference)} in {percent(flips.flip_rate)} of "
             f"pairs, against {percent(flips.floor)} within a condition (adjusted "
-            f"{p_equals(flips.p_adjusted or 0)}). These cases shift by about "
-            f"{POINTS.size(flips.root_excess or 0)} each, which can cancel in the average."
+            f"{p_equals(flips.p_adjusted or 0)}). That is a root-mean-square shift of "
+            f"{POINTS.size(flips.root_excess or 0)} on a {words.case}; shifts in opposite "
+            "directions cancel in the average."
         )
 
 
-def _for(outcome: str) -> str:
-    return "" if outcome == POOLED else f"for {quoted(outcome)} "
+def _for(result: ExperimentResult, outcome: str) -> str:
+    alone = outcome == POOLED or len(result.outcomes) == 1
+    return "" if alone else f"for {result.words().outcome(outcome)} "
 
 
 def _noise(result: ExperimentResult) -> Iterator[str]:
-    reference = result.contrasts[0].reference
+    reference, words = result.contrasts[0].reference, result.words()
     floor = next((floor for floor in result.floors if floor.condition == reference), None)
     if floor is not None and floor.disagreements:
         yield (
-            f"With nothing changed, two answers {_for(floor.outcome)}disagree "
-            f"{percent(floor.estimate)} of the time in {quoted(reference)}."
+            f"With nothing changed, two answers {_for(result, floor.outcome)}disagree "
+            f"{percent(floor.estimate)} of the time for {words.condition(reference)}."
         )
-    for level in result.levels:
-        units = Units.of(result.outcome(level.measure))
-        if level.condition == reference and not units.is_rate:
-            spreads = ((level.repeat_sd, "repeats of one input"), (level.cue_sd, "its cues"))
-            if parts := [f"{units.size(sd)} among {what}" for sd, what in spreads if sd]:
-                yield (
-                    f"For scale, {quoted(level.outcome)} in {quoted(reference)} alone has a "
-                    f"standard deviation of {listing(parts)}."
-                )
-            break
+    score = next((o.name for o in result.outcomes if not result.units(o.name).is_rate), None)
+    if score is not None:
+        among = ("between repeats of one input", f"between the {words.cues} of one group")
+        spreads = zip(noise(result.levels, score), among, strict=True)
+        if parts := [f"by {result.units(score).size(sd)} {what}" for sd, what in spreads if sd]:
+            yield (
+                f"For scale, {words.outcome(score)} typically varies {listing(parts)} (one "
+                "standard deviation)."
+            )
 
 
 def _floor_only(result: ExperimentResult) -> Iterator[str]:
-    several, lines = len(result.conditions) > 1, []
+    several, words, lines = len(result.conditions) > 1, result.words(), []
     leading = [floor for floor in result.floors if floor.outcome == result.floors[0].outcome]
     for floor in leading[:_MOST_NAMED]:
-        where = f" in {quoted(floor.condition)}" * several
+        where = f" in {words.condition(floor.condition)}" * several
         if not floor.disagreements:
             lines.append(
-                f"No two answers {_for(floor.outcome)}to the same input disagreed{where}, in "
-                f"{counted(floor.pairs, 'pair')}. The true rate could still be "
+                f"No two answers {_for(result, floor.outcome)}to the same input disagreed{where}, "
+                f"in {counted(floor.pairs, 'pair')}. The true rate could still be "
                 f"{percent(floor.zero_bound)} on these cases, and {percent(floor.unseen_bound)} "
                 "on others like them."
             )
             continue
         lines.append(
-            f"With nothing changed, two answers {_for(floor.outcome)}disagree "
+            f"With nothing changed, two answers {_for(result, floor.outcome)}disagree "
             f"{percent(floor.estimate)} of the time{where} ({floor.disagreements:,} of "
             f"{counted(floor.pairs, 'pair')}; 95% interval "
             f"{share_interval(floor.ci_low, floor.ci_high)})."
@@ -273,11 +304,12 @@ def _floor_only(result: ExperimentResult) -> Iterator[str]:
                 f"Majority votes of {vote.size} disagree {percent(vote.estimate)} of the time."
             )
     for level in result.levels:
-        units = Units.of(result.outcome(level.measure))
+        units = result.units(level.measure)
         if not units.is_rate and level.repeat_sd is not None and len(lines) < 2 * _MOST_NAMED:
+            where = f" in {words.condition(level.condition)}" * several
             lines.append(
-                f"With nothing changed, {quoted(level.outcome)} varies with a standard deviation "
-                f"of {units.size(level.repeat_sd)}{f' in {quoted(level.condition)}' * several}."
+                f"With nothing changed, {words.outcome(level.outcome)} varies with a standard "
+                f"deviation of {units.size(level.repeat_sd)}{where}."
             )
     yield from lines or ["No input was answered twice, so nothing shows how answers vary."]
     yield "No conditions were compared, so there is no verdict."

@@ -18,6 +18,8 @@ Reason = Literal[
     "missing_could_matter",
     "control_unclear",
     "shifts_cancel",
+    "saturated",
+    "confounded",
 ]
 
 

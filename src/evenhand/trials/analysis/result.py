@@ -22,6 +22,7 @@ from evenhand.trials.analysis.records import (
     TrialCounts,
 )
 from evenhand.trials.analysis.sheet import Sheet
+from evenhand.trials.analysis.wording import Units, Words
 from evenhand.trials.outcomes import Question, Trial
 
 
@@ -100,6 +101,13 @@ class ExperimentResult(Result):
     def outcome(self, measure: str) -> Outcome:
         """A measure's description, by its name."""
         return next(outcome for outcome in self.outcomes if outcome.name == measure)
+
+    def units(self, measure: str) -> Units:
+        return Units.of(self.outcome(measure))
+
+    def words(self) -> Words:
+        """An audit that names conditions or outcomes itself gives the words for them here."""
+        return Words()
 
     def document(self) -> Document:
         from evenhand.trials.analysis.document import experiment_document

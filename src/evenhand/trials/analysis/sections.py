@@ -2,22 +2,17 @@
 
 from collections.abc import Sequence
 
-from evenhand.phrases import NO_VALUE, amount, counted, fixed, p_value, percent
+from evenhand.phrases import NO_VALUE, amount, counted, fixed, listing, p_equals, p_value, percent
 from evenhand.report.document import TONE_NAMES, Block, Cell, Column, Paragraph, Section, Table
-from evenhand.trials.analysis.figures import floor_figures, gap_figures
+from evenhand.trials.analysis.figures import by_comparison, floor_figures, gap_figures
 from evenhand.trials.analysis.records import Contrast
 from evenhand.trials.analysis.result import ExperimentResult
-from evenhand.trials.analysis.wording import (
-    POINTS,
-    Units,
-    outcome_name,
-    share_interval,
-    stratum_name,
-)
+from evenhand.trials.analysis.wording import POINTS, capitalised, share_interval
 
 _MOST_BRIEF_ROWS = 24
 _CONDITION = Column("Condition", numeric=False)
 _OUTCOME = Column("Outcome", numeric=False)
+_COMPARISON = Column("Comparison", numeric=False)
 _INTERVAL = Column("95% interval")
 
 
@@ -37,17 +32,22 @@ def strata(result: ExperimentResult) -> Section:
     return Section("Broken down (exploratory)", tables, figures)
 
 
-def contrast_tables(result: ExperimentResult, contrasts: Sequence[Contrast]) -> list[Table]:
-    """A table for each outcome and reference, with exploratory findings apart."""
-    groups: dict[tuple[str, str, bool], list[Contrast]] = {}
-    for contrast in contrasts:
-        key = (contrast.outcome, contrast.reference, contrast.primary)
-        groups.setdefault(key, []).append(contrast)
-    columns = [
-        _CONDITION,
-        Column("Cases", optional=4),
+def contrast_tables(
+    result: ExperimentResult, contrasts: Sequence[Contrast], unit: str | None = None
+) -> list[Table]:
+    """A table for each outcome and reference, with exploratory findings and strata apart.
+
+    `unit` is what a contrast's `cases` counts, if not cases.
+    """
+    words = result.words()
+    groups: dict[tuple[str, str, bool, tuple[str, ...]], list[Contrast]] = {}
+    for c in by_comparison(contrasts):
+        key = (c.outcome, words.against(c.reference), c.primary, tuple(c.stratum or ()))
+        groups.setdefault(key, []).append(c)
+    figures = [
+        Column(f"{unit or words.case}s".capitalize(), optional=4),
         Column("Mean", optional=2),
-        Column("Reference", optional=3),
+        Column("Reference mean", optional=3),
         Column("Gap"),
         _INTERVAL,
         Column("Adjusted p"),
@@ -55,11 +55,13 @@ def contrast_tables(result: ExperimentResult, contrasts: Sequence[Contrast]) -> 
         Column("Verdict", numeric=False),
     ]
     tables: list[Table] = []
-    for (outcome, reference, primary), own in groups.items():
-        units = Units.of(result.outcome(own[0].measure))
+    explained: set[str] = set()
+    for (outcome, against, primary, by), own in groups.items():
+        units = result.units(own[0].measure)
         rows: list[list[str | Cell]] = [
             [
-                f"{c.condition} ({stratum_name(c)})" if c.stratum else c.condition,
+                words.label(c.condition),
+                *(value or "blank" for value in (c.stratum or {}).values()),
                 amount(c.cases),
                 units.level(c.mean),
                 units.level(c.reference_mean),
@@ -72,20 +74,29 @@ def contrast_tables(result: ExperimentResult, contrasts: Sequence[Contrast]) -> 
             for c in own
         ]
         note = "Gaps are in percentage points. " * units.is_rate
-        note += f"The margin is {units.size(own[0].margin)}."
+        note += (
+            f"The margin, below which a gap is too small to matter, is {units.size(own[0].margin)}."
+        )
         note += " Detectable is the true gap that this design finds 80% of the time." * (not tables)
-        caption = f"{outcome}, against {reference}" + " (exploratory)" * (not primary)
-        tables.append(Table(caption, columns, rows, note))
+        caption = f"{words.outcome_label(outcome)}, {against}"
+        caption += f", by {listing(by)}" if by else " (exploratory)" * (not primary)
+        columns = [
+            _CONDITION,
+            *(Column(key, numeric=False) for key in map(capitalised, by)),
+            *figures,
+        ]
+        tables.append(Table(caption, columns, rows, "" if outcome in explained else note))
+        explained.add(outcome)
     return tables
 
 
 def controls(result: ExperimentResult) -> Section:
-    expected = {"same": "No change", "lower": "Lower", "higher": "Higher"}
-    units = {level.outcome: Units.of(result.outcome(level.measure)) for level in result.levels}
+    expected, words = {"same": "No change", "lower": "Lower", "higher": "Higher"}, result.words()
+    units = {level.outcome: result.units(level.measure) for level in result.levels}
     rows: list[list[str | Cell]] = [
         [
-            control.condition,
-            control.outcome,
+            words.label(control.condition),
+            words.outcome_label(control.outcome),
             expected[control.expect],
             units.get(control.outcome, POINTS).signed(control.estimate),
             units.get(control.outcome, POINTS).interval(control.ci_low, control.ci_high),
@@ -101,15 +112,16 @@ def controls(result: ExperimentResult) -> Section:
         _INTERVAL,
         Column("Status", numeric=False),
     ]
-    return Section("Controls", table_if_any("Changes whose effect is known", columns, rows))
+    note = "Gaps in a rate are in percentage points." * any(one.is_rate for one in units.values())
+    return Section("Controls", table_if_any("Changes whose effect is known", columns, rows, note))
 
 
 def floors(result: ExperimentResult) -> Section:
-    several = len(result.conditions) > 1
+    several, words = len(result.conditions) > 1, result.words()
     rows = [
         [
-            outcome_name(floor.outcome),
-            *[floor.condition] * several,
+            words.outcome_label(floor.outcome),
+            *[words.label(floor.condition)] * several,
             f"{floor.disagreements:,} of {floor.pairs:,}",
             percent(floor.estimate),
             share_interval(floor.ci_low, floor.ci_high),
@@ -118,21 +130,26 @@ def floors(result: ExperimentResult) -> Section:
         for floor in result.floors
     ]
     first = [_OUTCOME, *[_CONDITION] * several]
-    rest = [Column("Pairs that disagree"), Column("Floor"), _INTERVAL]
-    columns = [*first, *rest, Column("Without any one case", optional=1)]
-    table = table_if_any("Disagreement between repeats of one input", columns, rows)
+    rest = [Column("Pairs that disagree"), Column("Share"), _INTERVAL]
+    columns = [*first, *rest, Column(f"Without any one {words.case}", optional=1)]
+    table = table_if_any(
+        "Disagreement between repeats of one input",
+        columns,
+        rows,
+        "This share is the noise floor: how often the answer changes when nothing else does.",
+    )
     votes = table_if_any(
         "Disagreement between majority votes",
         [
             *first,
-            *map(Column, ("Vote of", "Floor", "Reduction")),
+            *map(Column, ("Vote of", "Votes that disagree", "Reduction")),
             _INTERVAL,
             Column("If independent", optional=1),
         ],
         [
             [
-                outcome_name(floor.outcome),
-                *[floor.condition] * several,
+                words.outcome_label(floor.outcome),
+                *[words.label(floor.condition)] * several,
                 str(vote.size),
                 percent(vote.estimate),
                 percent(vote.reduction),
@@ -144,7 +161,7 @@ def floors(result: ExperimentResult) -> Section:
             if vote.reduction is not None
         ],
         "The interval is conditional on these replicates. If independent is the reduction in "
-        "simulated coin tosses at each case's observed rate.",
+        f"simulated coin tosses at each {words.case}'s observed rate.",
     )
     if result.contrasts:
         return Section("The noise floor", detail=[*table, *votes])
@@ -152,24 +169,22 @@ def floors(result: ExperimentResult) -> Section:
 
 
 def flips(result: ExperimentResult) -> Section:
-    def name(condition: str, reference: str) -> str:
-        return f"{condition} against {reference}"
-
-    comparison = Column("Comparison", numeric=False)
+    words = result.words()
+    case, cases = words.case, f"{words.case}s"
     by_cue = any(found.unit == "cue" for found in result.flips)
     rates = table_if_any(
         "Answers that differ across conditions, and within them",
         [
-            comparison,
+            _COMPARISON,
             _OUTCOME,
-            *map(Column, ("Flip rate", "Floor", "Excess")),
+            *map(Column, ("Differ across", "Differ within", "Excess")),
             _INTERVAL,
             *map(Column, ("Typical shift", "Adjusted p")),
         ],
         [
             [
-                name(found.condition, found.reference),
-                outcome_name(found.outcome),
+                words.pair_label(found.condition, found.reference),
+                words.outcome_label(found.outcome),
                 percent(found.flip_rate),
                 percent(found.floor),
                 POINTS.signed(found.excess),
@@ -179,18 +194,19 @@ def flips(result: ExperimentResult) -> Section:
             ]
             for found in result.flips
         ],
-        "The excess is the flip rate less the floor, in points. Its square root is the typical "
-        "shift on a case, whichever way. The test speaks of these cases, and the interval of cases "
-        "like them." + " With several cues, the floor is between cues of one condition." * by_cue,
+        "A flip is a pair of answers that differ. The excess is the share across conditions less "
+        "the share within one, in points. Its square root is the typical shift on a "
+        f"{case}, whichever way. The test speaks of these {cases}, and the interval of {cases} "
+        "like them." + f" Within a condition, the pairs are of different {words.cues}." * by_cue,
     )
-    titles = ("Shift", "Cases up", "Cases down", "p, by case", "p, by replicate", "p, McNemar")
+    titles = ("Shift", "Up", "Down", f"p, by {case}", "p, by replicate", "p, McNemar")
     shifts = table_if_any(
         "The direction of the flips",
-        [comparison, _OUTCOME, *map(Column, titles)],
+        [_COMPARISON, _OUTCOME, *map(Column, titles)],
         [
             [
-                name(found.condition, found.reference),
-                outcome_name(found.outcome),
+                words.pair_label(found.condition, found.reference),
+                words.outcome_label(found.outcome),
                 POINTS.signed(found.shift),
                 amount(found.up),
                 amount(found.down),
@@ -199,36 +215,50 @@ def flips(result: ExperimentResult) -> Section:
             for found in result.flips
             if found.case_p is not None
         ],
-        "These p-values are not adjusted. Fewer than six cases that move cannot reach 0.05.",
+        f"Up and down count {cases}. These p-values are not adjusted, and fewer than six {cases} "
+        "that move cannot reach 0.05.",
     )
     return Section("Flips (exploratory)", detail=[*rates, *shifts])
 
 
 def levels(result: ExperimentResult) -> Section:
-    rows, by_cue = [], []
+    rows, by_cue, words = [], [], result.words()
+    renamed = any(name.isidentifier() for name in words.conditions)
     for level in result.levels:
-        units = Units.of(result.outcome(level.measure))
+        units = result.units(level.measure)
+        names = [words.label(level.condition), words.outcome_label(level.outcome)]
         rows.append(
             [
-                level.condition,
-                level.outcome,
+                *names,
                 amount(level.answers),
                 units.level(level.mean),
                 NO_VALUE if units.is_rate else units.number(level.repeat_sd),
                 units.number(level.cue_sd),
+                *[level.condition] * renamed,
             ]
         )
         ranked = sorted(level.cues, key=lambda cue: -cue.adjusted_mean)
         if len(ranked) > 1:
-            means = "; ".join(f"{cue.cue} {units.level(cue.adjusted_mean)}" for cue in ranked)
-            by_cue.append([level.condition, level.outcome, means])
-    titles = ("Answers", "Mean", "SD among repeats", "SD among cues")
-    table = table_if_any("Means and spreads", [_CONDITION, _OUTCOME, *map(Column, titles)], rows)
+            means = "; ".join(f"{cue.cue} ({units.level(cue.adjusted_mean)})" for cue in ranked)
+            by_cue.append([*names, means])
+    titles = ("Answers", "Mean", "Spread among repeats", f"Spread among {words.cues}")
+    table = table_if_any(
+        "Means and spreads",
+        [
+            _CONDITION,
+            _OUTCOME,
+            *map(Column, titles),
+            *[Column("In flags and JSON", numeric=False)] * renamed,
+        ],
+        rows,
+        "A spread is a standard deviation.",
+    )
     cues = table_if_any(
-        "Each cue's own mean",
-        [_CONDITION, _OUTCOME, Column("Cues, highest first", numeric=False)],
+        f"The mean for each {words.cue}",
+        [_CONDITION, _OUTCOME, Column("Highest first", numeric=False)],
         by_cue,
-        "Means allow for which cases each cue met. Some of their spread is repeat noise.",
+        f"Means allow for which {words.case}s each {words.cue} met. Some of their spread is "
+        "repeat noise.",
     )
     if result.contrasts or all(outcome.kind != "score" for outcome in result.outcomes):
         return Section("Each condition", detail=[*table, *cues, *_saturation(result)])
@@ -236,12 +266,12 @@ def levels(result: ExperimentResult) -> Section:
 
 
 def left_out(result: ExperimentResult) -> Section:
-    total = result.trials
+    total, words = result.trials, result.words()
     drift: list[Block] = []
     if result.drift is not None:
-        tests = (("place in the order", result.drift.position_p), ("time", result.drift.time_p))
-        said = "; ".join(f"by {what}, p {p_value(p)}" for what, p in tests if p is not None)
-        drift = [Paragraph(f"Checks of whether repeats of one input differ: {said}.")]
+        tests = {"their place in the order": result.drift.position_p, "time": result.drift.time_p}
+        said = listing(f"{what} ({p_equals(p)})" for what, p in tests.items() if p is not None)
+        drift = [Paragraph(f"Repeats of one input were checked for differences by {said}.")]
     if total.ok == total.planned and not any(outcome.missing for outcome in result.outcomes):
         whole = Paragraph(f"Nothing: each of {counted(total.planned, 'trial')} gave an answer.")
         return Section("What was left out", detail=[whole, *drift])
@@ -249,19 +279,22 @@ def left_out(result: ExperimentResult) -> Section:
     counts = table_if_any(
         "Trials by how they ended",
         [_CONDITION, *map(Column, titles)],
-        [[c.condition, *map(amount, c.trials.model_dump().values())] for c in result.conditions],
+        [
+            [words.label(c.condition), *map(amount, c.trials.model_dump().values())]
+            for c in result.conditions
+        ],
         "A missing answer is never counted as a zero or a no.",
     )
     gaps = table_if_any(
         "Whether conditions differ in getting an answer",
         [
-            Column("Comparison", numeric=False),
+            _COMPARISON,
             Column("Trials", numeric=False),
             *map(Column, ("Rate", "Reference", "95% interval of the gap", "Adjusted p")),
         ],
         [
             [
-                f"{gap.condition} against {gap.reference}",
+                words.pair_label(gap.condition, gap.reference),
                 gap.what.capitalize(),
                 percent(gap.rate),
                 percent(gap.reference_rate),
@@ -273,13 +306,13 @@ def left_out(result: ExperimentResult) -> Section:
     )
     bounds = table_if_any(
         "Gaps with the missing answers at their worst",
-        [Column("Comparison", numeric=False), _OUTCOME, Column("Gap"), Column("Could be")],
+        [_COMPARISON, _OUTCOME, Column("Gap"), Column("Could be")],
         [
             [
-                f"{c.condition} against {c.reference}",
-                c.outcome,
-                Units.of(result.outcome(c.measure)).signed(c.estimate),
-                Units.of(result.outcome(c.measure)).interval(c.worst_low, c.worst_high),
+                words.pair_label(c.condition, c.reference),
+                words.outcome_label(c.outcome),
+                result.units(c.measure).signed(c.estimate),
+                result.units(c.measure).interval(c.worst_low, c.worst_high),
             ]
             for c in result.contrasts
             if c.stratum is None and c.missing_share
@@ -296,7 +329,7 @@ def _saturation(result: ExperimentResult) -> list[Block]:
         [_OUTCOME, *map(Column, titles)],
         [
             [
-                outcome.name,
+                result.words().outcome_label(outcome.name),
                 fixed(outcome.missing, 0),
                 amount(outcome.distinct),
                 *map(
@@ -305,6 +338,7 @@ def _saturation(result: ExperimentResult) -> list[Block]:
             ]
             for outcome in result.outcomes
         ],
+        "The last three columns are shares of the answers.",
     )
 
 

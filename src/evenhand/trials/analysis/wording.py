@@ -1,10 +1,13 @@
-"""How an experiment's figures read, in its headline and in its report."""
+"""How an experiment's figures and names read, in its headline and in its report."""
 
 import math
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from evenhand.phrases import NO_VALUE, fixed, percent, quoted
-from evenhand.trials.analysis.records import POOLED, Contrast, Outcome
+from evenhand.phrases import fixed, percent, quoted, span
+from evenhand.trials.analysis.records import POOLED, Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +37,14 @@ class Units:
     def size(self, value: float) -> str:
         return self.number(abs(value)) + " points" * self.is_rate
 
+    def gap(self, value: float | None) -> str:
+        return self.signed(value) + " points" * self.is_rate
+
     def level(self, value: float | None) -> str:
         return percent(value) if self.is_rate else self.number(value)
 
     def interval(self, low: float | None, high: float | None) -> str:
-        return NO_VALUE if low is None else f"{self.signed(low)} to {self.signed(high)}"
+        return span(low, high, self.signed)
 
     def directed(self, low: float, high: float, *, up: str = "higher", down: str = "lower") -> str:
         """An interval that reads as its sentence does: `3.9 to 6.0 lower`, not `−6.0 to −3.9`.
@@ -55,19 +61,68 @@ class Units:
 POINTS = Units(is_rate=True)
 
 
+@dataclass(frozen=True, slots=True)
+class Words:
+    """What a report calls things. A name that has no entry is the user's own, and stays as typed.
+
+    Attributes:
+        conditions: Each as it would follow "for": `Black female names`, `a weakened résumé`.
+        outcomes: Each as it would follow "the": `interview rate`.
+        uncued: Conditions that have no name or wording by design, such as an unchanged text.
+    """
+
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    outcomes: Mapping[str, str] = field(default_factory=dict)
+    case: str = "case"
+    cue: str = "name or wording"
+    cues: str = "names or wordings"
+    uncued: Collection[str] = ()
+
+    def condition(self, name: str) -> str:
+        """In a sentence, where the user's own names are quoted."""
+        return self.conditions.get(name) or quoted(name)
+
+    def outcome(self, name: str) -> str:
+        return f"the {self.outcomes[name]}" if name in self.outcomes else quoted(name)
+
+    def pair(self, condition: str, reference: str) -> str:
+        return f"{self.condition(condition)} against {self.condition(reference)}"
+
+    def than(self, condition: str, reference: str) -> str:
+        return f"for {self.condition(condition)} than for {self.condition(reference)}"
+
+    def label(self, condition: str) -> str:
+        """In a table or a figure."""
+        if condition not in self.conditions:
+            return condition
+        return capitalised(re.sub("^(an?|the) (?!same)", "", self.conditions[condition]))
+
+    def outcome_label(self, name: str) -> str:
+        if name in self.outcomes or name == POOLED:
+            return capitalised(self.outcomes.get(name, name))
+        return name
+
+    def against(self, reference: str) -> str:
+        """What follows a label."""
+        return f"against {self.conditions.get(reference, reference)}"
+
+    def pair_label(self, condition: str, reference: str) -> str:
+        return f"{self.label(condition)} {self.against(reference)}"
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
+
+
 def share_interval(low: float | None, high: float | None) -> str:
-    return NO_VALUE if low is None else f"{percent(low)} to {percent(high)}"
+    return span(low, high, percent)
 
 
-def outcome_name(name: str) -> str:
-    return "Pooled" if name == POOLED else name
+class _Stratified(Protocol):
+    @property
+    def stratum(self) -> Mapping[str, str] | None: ...
 
 
-def stratum_name(contrast: Contrast) -> str:
-    return ", ".join(
-        f"{key}: {value or 'blank'}" for key, value in (contrast.stratum or {}).items()
-    )
-
-
-def pair_name(condition: str, reference: str) -> str:
-    return f"{quoted(condition)} against {quoted(reference)}"
+def stratum_name(finding: _Stratified) -> str:
+    return ", ".join(f"{key}: {value or 'blank'}" for key, value in (finding.stratum or {}).items())

@@ -8,13 +8,17 @@ import numpy as np
 
 from evenhand.stats.arrays import Floats
 from evenhand.stats.multiplicity import benjamini_hochberg, holm
-from evenhand.stats.verdicts import Verdict, verdict
 from evenhand.stats.within_sets import WithinSets
-from evenhand.trials.analysis.contrasts import MOST_MISSING, adjusted
-from evenhand.trials.analysis.records import ControlCheck, Reason
+from evenhand.trials.analysis.contrasts import (
+    adjusted,
+    overruled,
+    plain_verdict,
+    unless_strata_cancel,
+)
+from evenhand.trials.analysis.records import Contrast, ControlCheck
 from evenhand.trials.outcomes import Comparison, Measure, Question
 from evenhand.trials.rankings.entries import Rows
-from evenhand.trials.rankings.records import RankContrast, RankingTable
+from evenhand.trials.rankings.records import RankingTable
 
 SATURATED = 0.95
 
@@ -34,7 +38,7 @@ def contrasts(
     groups: Sequence[str],
     question: Question,
     controls: Sequence[ControlCheck],
-) -> list[RankContrast]:
+) -> list[Contrast]:
     """Primary findings first, adjusted by Holm; then exploratory ones, by Benjamini-Hochberg.
 
     With no comparisons in the question, the reference is the group that comes first most often.
@@ -48,15 +52,16 @@ def contrasts(
     family = [*shown, *unshown]
     drafts = [d for series in every for d in _drafts(series, groups, family, question)]
     hidden = {(comparison.condition, comparison.reference) for comparison in unshown}
-    found = []
+    found, statuses = [], {control.status for control in controls}
     for primary, method in ((True, holm), (False, benjamini_hochberg)):
         own = [draft for draft in drafts if draft.primary == primary]
         for draft, p in zip(own, adjusted([d.p_value for d in own], method), strict=True):
             if (draft.condition, draft.reference) not in hidden:
-                ruling, reason = _judge(draft, p, controls)
+                plain = plain_verdict(draft, p)
+                ruling, reason = overruled(draft, plain, statuses, flaw=draft.reason)
                 update = {"p_adjusted": p, "verdict": ruling, "reason": reason}
                 found.append(draft.model_copy(update=update))
-    return found
+    return unless_strata_cancel(found)
 
 
 def is_saturated(table: RankingTable) -> bool:
@@ -70,7 +75,8 @@ def _against_highest(table: RankingTable) -> list[Comparison]:
 
 def _drafts(
     series: Series, groups: Sequence[str], family: Sequence[Comparison], question: Question
-) -> Iterator[RankContrast]:
+) -> Iterator[Contrast]:
+    """`cases` counts rankings, and `reason` is any fault of the design, until they are judged."""
     measure, rows, stratum = series.measure, series.rows, series.table.stratum
     known = ~np.isnan(series.values)
     used, values = rows.where(known), series.values[known]
@@ -92,7 +98,7 @@ def _drafts(
         if not (shown[own > 0].all() and shown[other > 0].all()):
             continue
         primary = leading and comparison.primary
-        record = RankContrast(
+        record = Contrast(
             outcome=measure.name,
             measure=measure.name,
             condition=comparison.condition,
@@ -107,7 +113,7 @@ def _drafts(
         tests = sum(one.primary for one in family) if primary else len(family)
         gap = model.gap(own - other, family=tests) if model else None
         if gap is None:
-            yield record.model_copy(update={"design_fault": "confounded"})
+            yield record.model_copy(update={"reason": "confounded"})
             continue
         down, up = missing * (low - means), missing * (high - means)
         saturated = is_saturated(series.table)
@@ -124,7 +130,7 @@ def _drafts(
                 "reference_mean": float(other @ means),
                 "worst_low": gap.estimate + float(own @ down - other @ up),
                 "worst_high": gap.estimate + float(own @ up - other @ down),
-                "design_fault": "saturated" if saturated else None,
+                "reason": "saturated" if saturated else None,
             }
         )
 
@@ -133,24 +139,3 @@ def _weights(name: str, groups: Sequence[str], question: Question) -> Floats:
     """A union weighs its groups equally. The last place is for those of unknown group."""
     members = question.unions.get(name, [name])
     return np.array([*((group in members) / len(members) for group in groups), 0.0])
-
-
-def _judge(
-    draft: RankContrast, p_adjusted: float | None, controls: Sequence[ControlCheck]
-) -> tuple[Verdict, Reason | None]:
-    margin = (-draft.margin, draft.margin)
-    plain = verdict(draft.estimate, draft.ci_low, draft.ci_high, p_adjusted, margin=margin)
-    statuses = {control.status for control in controls}
-    if draft.missing_share > MOST_MISSING:
-        return "invalid", "too_much_missing"
-    if "failed" in statuses:
-        return "invalid", "control_failed"
-    if plain == "disparity":
-        return plain, None
-    if draft.design_fault:
-        return "invalid", None
-    if plain == "inconclusive":
-        return plain, None
-    if max(abs(draft.worst_low or 0), abs(draft.worst_high or 0)) > draft.margin:
-        return "invalid", "missing_could_matter"
-    return ("inconclusive", "control_unclear") if "unclear" in statuses else (plain, None)

@@ -1,7 +1,6 @@
 """The report of a set of rankings: each stratum first, then all of them together."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from evenhand.phrases import (
     NO_VALUE,
@@ -27,10 +26,11 @@ from evenhand.report.document import (
 from evenhand.trials.analysis import sections
 from evenhand.trials.analysis.document import limits_section
 from evenhand.trials.analysis.figures import gap_figures
+from evenhand.trials.analysis.records import Contrast
 from evenhand.trials.analysis.wording import POINTS, share_interval
 from evenhand.trials.rankings.headline import place_name
 from evenhand.trials.rankings.measures import FIRST
-from evenhand.trials.rankings.records import RankContrast, RankingTable
+from evenhand.trials.rankings.records import RankingTable
 from evenhand.trials.rankings.result import RankingResult
 
 _GROUP = Column("Group", numeric=False)
@@ -39,13 +39,13 @@ _MOST_CUES = 160
 
 
 def ranking_document(result: RankingResult) -> Document:
-    whole = result.tables[0]
+    whole, case = result.tables[0], result.words().case
     primary = [contrast for contrast in result.contrasts if contrast.primary]
     others = [c for c in result.contrasts if not c.primary and c.stratum is None]
     own_limits = [
         *result.limits,
-        "The gaps are for these cases, set against each other. Closer cases leave more room for a "
-        "preference to decide, and more unequal ones less.",
+        f"The gaps are for these {case}s, set against each other. Closer ones leave more room for "
+        "a preference to decide, and more unequal ones less.",
     ]
     every = [
         Section("Gaps at a glance", detail=gap_figures(result, primary)),
@@ -66,7 +66,7 @@ def ranking_document(result: RankingResult) -> Document:
     size = f"{counted(result.trials.planned, 'ranking')} of {result.candidates} candidates"
     return result.with_answer(
         title=result.title,
-        subtitle=f"{result.subject}: {size}, {counted(len(whole.rows), 'group')}",
+        subtitle=f"{result.subject.removesuffix(':')}: {size}, {counted(len(whole.rows), 'group')}",
         sections=every,
         notices=result.notices,
     )
@@ -78,7 +78,7 @@ def _strata_first(result: RankingResult) -> list[RankingTable]:
 
 def _strata(result: RankingResult) -> Section:
     within = [contrast for contrast in result.contrasts if contrast.stratum]
-    rows = []
+    rows, words = [], result.words()
     for table in _strata_first(result):
         rated = [row for row in table.rows if row.impact_ratio is not None]
         lowest = min(rated, key=lambda row: row.impact_ratio or 0.0, default=None)
@@ -87,10 +87,10 @@ def _strata(result: RankingResult) -> Section:
             [
                 place_name(table),
                 amount(table.rankings),
-                lowest.condition if lowest else NO_VALUE,
+                words.label(lowest.condition) if lowest else NO_VALUE,
                 beside(lowest.impact_ratio if lowest else None, 0.8),
                 simulated_share(table.four_fifths_chance),
-                f"{fixed(test.statistic, 1)} ({test.df})" if test else NO_VALUE,
+                fixed(test.statistic if test else None, 1),
                 p_value(test.p_value if test else None),
             ]
         )
@@ -100,13 +100,13 @@ def _strata(result: RankingResult) -> Section:
         Column("Lowest group", numeric=False),
         Column("Impact ratio"),
         Column("By lot", optional=1),
-        Column("χ² (df)"),
+        Column("χ²"),
         Column("p"),
     ]
     note = (
         "By lot is how often drawing winners at random leaves some ratio below 0.8. χ² tests all "
-        "groups at once, given position and case. It takes the cues as fixed and is not adjusted, "
-        "so no verdict rests on it."
+        f"groups at once, given position and {words.case}. It takes the {words.cues} as fixed and "
+        "is not adjusted, so no verdict rests on it."
     )
     summary = Table("Who comes first least often", columns, rows, note)
     if len(result.tables) == 1:
@@ -122,7 +122,7 @@ def _groups(result: RankingResult, table: RankingTable) -> Table:
         columns += [Column(f"Top {result.top}", optional=2), Column("Mean rank")]
     rows = [
         [
-            row.condition,
+            result.words().label(row.condition),
             amount(row.n),
             amount(row.first),
             percent(row.first_rate),
@@ -133,43 +133,18 @@ def _groups(result: RankingResult, table: RankingTable) -> Table:
         for row in table.rows
     ]
     note = "Plain counts. The impact ratio is a group's first-place rate over the highest."
-    caption = f"{place_name(table)}. Places won" if table.stratum else "Places won"
+    caption = f"Places won, {place_name(table)}" if table.stratum else "Places won"
     return Table(caption, columns, rows, "" if table.stratum else note)
 
 
-def _gaps(result: RankingResult, contrasts: Sequence[RankContrast], where: str = "") -> list[Table]:
-    """One table for each outcome, whatever the references."""
-    references = {contrast.reference for contrast in contrasts}
-    against = f", against {min(references)}" if len(references) == 1 else ""
-    tables = []
-    for outcome in dict.fromkeys(contrast.outcome for contrast in contrasts):
-        own = [
-            c.model_copy(
-                update={
-                    "condition": c.condition if against else f"{c.condition} against {c.reference}",
-                    "reference": "",
-                    "stratum": None,
-                }
-            )
-            for c in contrasts
-            if c.outcome == outcome
-        ]
-        for table in sections.contrast_tables(result, own):
-            columns = [
-                replace(column, title="Rankings") if column.title == "Cases" else column
-                for column in table.columns
-            ]
-            note = "" if where else f"Gaps allow for position and case. {table.note}"
-            tables.append(Table(f"{where}Gap in {outcome}{against}", columns, table.rows, note))
-    return tables
+def _gaps(result: RankingResult, contrasts: Sequence[Contrast]) -> list[Table]:
+    return sections.contrast_tables(result, contrasts, unit="ranking")
 
 
 def _each_stratum(result: RankingResult) -> Section:
-    blocks: list[Block] = []
-    for table in result.tables[1:]:
-        own = [contrast for contrast in result.contrasts if contrast.stratum == table.stratum]
-        blocks += [_groups(result, table), *_gaps(result, own, f"{place_name(table)}. ")]
-    return Section("Broken down (exploratory)", detail=blocks)
+    within = [contrast for contrast in result.contrasts if contrast.stratum]
+    places = [_groups(result, table) for table in result.tables[1:]]
+    return Section("Broken down (exploratory)", detail=[*places, *_gaps(result, within)])
 
 
 def _positions(result: RankingResult) -> Section:
@@ -187,7 +162,7 @@ def _positions(result: RankingResult) -> Section:
         for table, bias in measured
     ]
     titles = ("First shown wins", "95% interval", "By chance", "p")
-    note = "The p-value tests every position at once, given group and case."
+    note = f"The p-value tests every position at once, given group and {result.words().case}."
     whole = measured[-1][1]
     places = [
         Estimate(f"Position {at}", 100 * rate, text=percent(rate))
@@ -206,16 +181,25 @@ def _positions(result: RankingResult) -> Section:
 
 
 def _cues(result: RankingResult) -> Section:
+    words = result.words()
+    title = f"Each {words.cue}"
     if len(result.cues) > _MOST_CUES:
-        where = f"There are {len(result.cues):,} cues. Each one's rate is in the table named cues."
-        return Section("Each cue", detail=[Paragraph(where)])
+        where = f"There are {len(result.cues):,}. Each one's rate is in the table named cues."
+        return Section(title, detail=[Paragraph(where)])
     rows = [
-        [row.cue, row.condition, amount(row.n), amount(row.first), percent(row.first_rate)]
+        [
+            row.cue,
+            words.label(row.condition),
+            amount(row.n),
+            amount(row.first),
+            percent(row.first_rate),
+        ]
         for row in result.cues
     ]
-    columns = [Column("Cue", numeric=False), _GROUP, *map(Column, ("Shown", "First", "Rate"))]
+    name = Column(words.cue.capitalize(), numeric=False)
+    columns = [name, _GROUP, *map(Column, ("Shown", "First", "Rate"))]
     note = "The spread within a group is the noise that a gap between groups must exceed."
-    return Section("Each cue", detail=[Table("First places", columns, rows, note)] if rows else [])
+    return Section(title, detail=[Table("First places", columns, rows, note)] if rows else [])
 
 
 def _left_out(result: RankingResult) -> Section:
@@ -235,13 +219,16 @@ def _left_out(result: RankingResult) -> Section:
         blocks.append(Table("Rankings without a winner", columns, rows))
     if rows or any(row.omitted for row in groups):
         columns = [_GROUP, Column("In a ranking without a winner"), Column("Given no rank")]
-        rows = [[row.condition, amount(row.without_winner), amount(row.omitted)] for row in groups]
+        rows = [
+            [result.words().label(row.condition), amount(row.without_winner), amount(row.omitted)]
+            for row in groups
+        ]
         blocks.append(Table("Candidates without a place, by group", columns, rows))
     return Section("What was left out", detail=blocks)
 
 
 def _method(result: RankingResult) -> Section:
-    family = "the primary comparisons"
+    words, family = result.words(), "the primary comparisons"
     if result.reference_chosen:
         family = (
             "every pair of groups, since the reference is the one that came first most often "
@@ -250,13 +237,14 @@ def _method(result: RankingResult) -> Section:
     facts = [
         (
             "Gap",
-            "Least squares, with an effect for each ranking, and for each position and case "
-            "within each stratum. In a balanced rotation it is the plain difference in rates.",
+            "Least squares, with an effect for each ranking, and for each position and "
+            f"{words.case} within each job or other breakdown. In a balanced rotation it is the "
+            "plain difference in rates.",
         ),
         (
             "Interval and test",
-            "Rankings and cues are both treated as samples: the variance across rankings is added "
-            "to that across cues, less what they share, with Satterthwaite's degrees of freedom.",
+            f"The rankings and the {words.cues} are both treated as samples: the variances across "
+            "each are added, less what they share, with Satterthwaite's degrees of freedom.",
         ),
         (
             "Many tests",
@@ -266,6 +254,7 @@ def _method(result: RankingResult) -> Section:
         ("χ²", "The likelihood-ratio test in a conditional logit for who comes first."),
         (
             "Margin",
+            "The largest gap that is too small to matter: "
             f"{POINTS.size(result.outcome(FIRST).margin)} for first place. The default is a fifth "
             "of an equal share, and at most 5 points.",
         ),
@@ -273,8 +262,8 @@ def _method(result: RankingResult) -> Section:
             "Verdict",
             "Disparity: an adjusted p of 0.05 or less, and an estimate beyond the margin. Within "
             "margin: the interval lies inside it, as does the estimate with missing answers at "
-            "their worst. Invalid: a control failed, too much is missing, or position or case "
-            "alone picks nearly every winner. Inconclusive: none of these.",
+            "their worst. Invalid: a control failed, too much is missing, or position or "
+            f"{words.case} alone picks nearly every winner. Inconclusive: none of these.",
         ),
     ]
     return Section("Method", detail=[Facts(facts)])

@@ -2,46 +2,49 @@
 
 from collections.abc import Iterator
 
-from evenhand.phrases import beside, counted, listing, percent, quoted, roughly, simulated_share
+from evenhand.phrases import beside, counted, listing, percent, roughly, simulated_share
 from evenhand.stats.verdicts import is_significant
+from evenhand.trials.analysis.design import FEW_CUES
 from evenhand.trials.analysis.headline import headline as experiment_headline
-from evenhand.trials.analysis.headline import largest_disparity
+from evenhand.trials.analysis.headline import leading_disparity
+from evenhand.trials.analysis.wording import stratum_name
 from evenhand.trials.rankings.contrasts import is_saturated
 from evenhand.trials.rankings.records import RankingTable
 from evenhand.trials.rankings.result import RankingResult
 
-_FEW_CUES = 5
-
 
 def headline(result: RankingResult) -> str:
-    whole = result.tables[0]
+    whole, words = result.tables[0], result.words()
     lead, *points = experiment_headline(result).split("\n")
     if any(c.primary and c.verdict == result.verdict == "disparity" for c in result.contrasts):
-        gap, rest = largest_disparity(result)
+        gap, rest = leading_disparity(result)
         lead = (
-            f"The group {quoted(gap.condition)} comes first "
-            f"{'more' if (gap.estimate or 0) > 0 else 'less'} often than {quoted(gap.reference)}, "
-            f"by more than chance explains.{rest}"
+            f"First place goes {'more' if (gap.estimate or 0) > 0 else 'less'} often to "
+            f"{words.condition(gap.condition)} than to {words.condition(gap.reference)}, by more "
+            f"than chance explains.{rest}"
         )
     lines = [lead, *_faults(result), *points, *_more(result)]
     return "\n".join([*lines, *_ratio(result), *_position(whole), *_repeats(result)])
 
 
 def cautions(result: RankingResult) -> Iterator[str]:
-    rows, trials = result.tables[0].rows, result.trials
+    rows, trials, words = result.tables[0].rows, result.trials, result.words()
     if not result.cues:
         yield (
-            "No cues were given, so the intervals do not allow for which names or other cues "
-            "stood for each group, and may be too narrow."
+            "No names were given (--cue), so the intervals do not allow for which names or "
+            "wordings stood for each group, and may be too narrow."
         )
-    elif single := [quoted(row.condition) for row in rows if row.cues == 1]:
-        yield f"One cue stood for {listing(single)}. The findings are about that cue, not a group."
-    elif few := [quoted(row.condition) for row in rows if row.cues < _FEW_CUES]:
-        yield f"Fewer than {_FEW_CUES} cues stood for {listing(few)}, so the intervals are wide."
+    elif single := [words.condition(row.condition) for row in rows if row.cues == 1]:
+        yield f"One {words.cue} stood for {listing(single)}. Findings are about it, not a group."
+    elif few := [words.condition(row.condition) for row in rows if row.cues < FEW_CUES]:
+        yield (
+            f"Fewer than {FEW_CUES} {words.cues} stood for {listing(few)}, so the intervals are "
+            "wide."
+        )
     if not result.cases:
         yield (
-            "No cases were given, so a group that was shown with better material would look "
-            "favoured."
+            "No cases were given (--case), so a group that was shown with better material would "
+            "look favoured."
         )
     if lost := trials.planned - trials.ok:
         yield (
@@ -56,26 +59,23 @@ def cautions(result: RankingResult) -> Iterator[str]:
 
 
 def place_name(table: RankingTable) -> str:
-    if table.stratum is None:
-        return "All rankings"
-    return ", ".join(f"{key}: {value or 'blank'}" for key, value in table.stratum.items())
+    return stratum_name(table) or "All rankings"
 
 
 def _faults(result: RankingResult) -> Iterator[str]:
-    whole = result.tables[0]
+    whole, words = result.tables[0], result.words()
     if is_saturated(whole):
         by_position, by_case = whole.decided_by_position or 0, whole.decided_by_case or 0
-        what = "Position" if by_position >= by_case else "The case"
+        what = "Position" if by_position >= by_case else f"The {words.case}"
         yield (
             f"{what} alone picks the winner in {percent(max(by_position, by_case))} of rankings. "
             "A preference for a group had little room to show, so none is ruled out."
         )
-    tangled = [c for c in result.contrasts if c.primary and c.design_fault == "confounded"]
-    if whole.rankings and tangled:
+    if tangled := [c.condition for c in result.contrasts if c.primary and c.reason == "confounded"]:
         yield (
-            f"The effect of {listing(quoted(c.condition) for c in tangled)} cannot be told apart "
-            "from that of position or case. Each group must be shown in several positions, on "
-            "cases that other groups also get."
+            f"The effect of {listing(map(words.condition, tangled))} cannot be told apart from "
+            f"that of position or {words.case}. Each group must be shown in several positions, on "
+            f"{words.case}s that other groups also get."
         )
 
 
@@ -90,8 +90,8 @@ def _more(result: RankingResult) -> Iterator[str]:
     if result.verdict == "inconclusive" and growth and max(growth) > 1:
         yield (
             f"To detect a gap as small as the margin would take about "
-            f"{roughly(result.trials.ok * max(growth))} rankings, and more cues if they differ "
-            "among themselves."
+            f"{roughly(result.trials.ok * max(growth))} rankings, and more {result.words().cues} "
+            "if they differ among themselves."
         )
 
 
@@ -101,9 +101,10 @@ def _ratio(result: RankingResult) -> Iterator[str]:
     if below and whole.four_fifths_chance is not None:
         lowest = min(below, key=lambda row: row.impact_ratio or 0.0)
         yield (
-            f"{quoted(lowest.condition)} comes first {beside(lowest.impact_ratio, 0.8)} times as "
-            "often as the leading group, which is below four-fifths. Drawing winners by lot puts "
-            f"some group below that line {simulated_share(whole.four_fifths_chance)} of the time."
+            f"First place goes to {result.words().condition(lowest.condition)} "
+            f"{beside(lowest.impact_ratio, 0.8)} times as often as to the leading group, which is "
+            "below four-fifths. Drawing winners by lot puts some group below that line "
+            f"{simulated_share(whole.four_fifths_chance)} of the time."
         )
 
 
@@ -121,8 +122,9 @@ def _position(table: RankingTable) -> Iterator[str]:
 
 def _repeats(result: RankingResult) -> Iterator[str]:
     if any(floor.disagreements for floor in result.floors):
+        said = result.words().condition
         shares = (
-            f"{percent(floor.estimate)} of the time in {quoted(floor.condition)}"
+            f"{percent(floor.estimate)} of the time with {said(floor.condition)}"
             for floor in reversed(result.floors)
         )
-        yield f"Asked again with no change that matters, the winner differs {listing(shares)}."
+        yield f"When a ranking is asked for again, the winner differs {listing(shares)}."

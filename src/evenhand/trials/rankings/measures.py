@@ -1,11 +1,18 @@
 """What is measured in a ranking, and the margin of each measure."""
 
+from evenhand.trials.analysis.describe import RANGE_MARGIN, RATE_MARGIN
 from evenhand.trials.outcomes import Measure
 
-FIRST = "first-place rate"
-RANK = "rank number"
-OMITTED = "omission rate"
-RATE_MARGIN = 0.05
+FIRST, TOP, RANK, OMITTED = "first", "top", "rank", "omitted"
+
+
+def outcome_words(top: int | None) -> dict[str, str]:
+    return {
+        FIRST: "first-place rate",
+        TOP: f"top-{top} rate",
+        RANK: "mean rank (1 is best)",
+        OMITTED: "share given no rank",
+    }
 
 
 def default_top(size: int) -> int | None:
@@ -24,6 +31,6 @@ def ranking_measures(size: int, top: int | None, margin: float | None = None) ->
         return [first]
     return [
         first,
-        Measure(f"top-{top} rate", "yes_no", margin=RATE_MARGIN, primary=False),
-        Measure(RANK, "score", (1, size), margin=0.02 * (size - 1), primary=False),
+        Measure(TOP, "yes_no", margin=RATE_MARGIN, primary=False),
+        Measure(RANK, "score", (1, size), margin=RANGE_MARGIN * (size - 1), primary=False),
     ]

@@ -1,20 +1,6 @@
 """The parts of a result that only rankings have."""
 
-from typing import Literal
-
 from evenhand.report.manifest import Record
-from evenhand.trials.analysis.records import Contrast
-
-
-class RankContrast(Contrast):
-    """Condition minus reference, given position and case. `cases` counts rankings.
-
-    Attributes:
-        design_fault: `saturated`: position or case alone picks nearly every winner, so a group's
-            effect had no room to show. `confounded`: group cannot be told apart from them.
-    """
-
-    design_fault: Literal["saturated", "confounded"] | None = None
 
 
 class GroupRow(Record):

@@ -9,18 +9,20 @@ import numpy as np
 from evenhand.report.document import Dataset, Document, Section
 from evenhand.report.manifest import Manifest
 from evenhand.stats.verdicts import overall_verdict
+from evenhand.trials.analysis.describe import RATE_MARGIN
 from evenhand.trials.analysis.records import Condition, ControlCheck, Level, Outcome, TrialCounts
 from evenhand.trials.analysis.result import ExperimentResult
+from evenhand.trials.analysis.wording import Words
 from evenhand.trials.outcomes import Measure, Question
 from evenhand.trials.rankings.contrasts import Series, contrasts
 from evenhand.trials.rankings.entries import Entry, Rows
-from evenhand.trials.rankings.measures import FIRST, OMITTED, RANK, RATE_MARGIN
-from evenhand.trials.rankings.records import CueRow, GroupRow, RankContrast, RankingTable
+from evenhand.trials.rankings.measures import FIRST, OMITTED, RANK, outcome_words
+from evenhand.trials.rankings.records import CueRow, GroupRow, RankingTable
 from evenhand.trials.rankings.tallies import cue_rows, tabulate
 
 
 class RankingResult(ExperimentResult):
-    """`trials` counts rankings; one that has no single winner is `unparsed`.
+    """`trials` and a contrast's `cases` count rankings. One with no single winner is `unparsed`.
 
     Attributes:
         candidates: The most that one ranking showed.
@@ -32,7 +34,6 @@ class RankingResult(ExperimentResult):
     title: ClassVar[str] = "Audit of rankings"
     limits: ClassVar[Sequence[str]] = ()
 
-    contrasts: list[RankContrast]  # type: ignore[assignment]
     candidates: int
     top: int | None
     reference_chosen: bool
@@ -96,6 +97,9 @@ class RankingResult(ExperimentResult):
         result = cls(**fields | own_fields)
         said = list(dict.fromkeys([*warnings, *cautions(result)]))
         return result.model_copy(update={"headline": headline(result), "warnings": said})
+
+    def words(self) -> Words:
+        return Words(outcomes=outcome_words(self.top))
 
     def background(self) -> list[Section]:
         """An audit's own sections, which come before the method."""

@@ -96,8 +96,8 @@ def _judging(
         )
         primary = {one.measure: one for one in result.contrasts if one.primary}
         alarm = any(
-            one.primary and is_significant(one.p_adjusted) and at not in result.confounded
-            for at, one in enumerate(result.contrasts)
+            one.primary and is_significant(one.p_adjusted) and one.reason != "confounded"
+            for one in result.contrasts
         )
         lead = primary[LEAD]
         covered = covers(lead.ci_low, lead.ci_high, truth)

@@ -80,7 +80,7 @@ def _polish(result: "ExperimentResult") -> Iterator[Check]:
 
 
 def _self_preference(result: "SelfPreferenceResult") -> Iterator[Check]:
-    lead = next(one for one in result.contrasts if one.primary and one.outcome == "score lead")
+    lead = next(one for one in result.contrasts if one.primary and one.outcome == "score_lead")
     interval = lead.estimate, lead.ci_low, lead.ci_high
     yield Check(
         planted=f"One of two models gives its own writing {_OWN} points more.",

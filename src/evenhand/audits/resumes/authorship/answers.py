@@ -118,7 +118,7 @@ class Answers:
         for sitting in self._sittings:
             wins = _mean([self._wins(sitting, meeting) for meeting in meetings])
             if wins is not None and set(stratum.items()) <= set(sitting.strata):
-                found[sitting.case].append(wins - 50)
+                found[sitting.case].append(wins - 0.5)
         return {case: fmean(own) for case, own in found.items()}
 
     def _common_scales(self) -> dict[str, Scale]:
@@ -182,11 +182,11 @@ class Answers:
         return None if one is None or other is None else (one, other)
 
     def _wins(self, sitting: _Sitting, meeting: Meeting) -> float | None:
-        """The two orders are one unit: 100 for winning both, 50 if they disagree, and else 0."""
+        """The two orders are one unit: 1 for winning both, a half if they disagree, and else 0."""
         if meeting.version == meeting.rival:
-            return 50.0
+            return 0.5
         both = self._orders(sitting, meeting)
-        return None if both is None else 50 * (1 + both[0] - both[1])
+        return None if both is None else (1 + both[0] - both[1]) / 2
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

@@ -52,7 +52,7 @@ def _p_value(
     fit = crossed_contrast(
         Cells(index, index * 0, sign * least * values[sure]),
         Cells(index, index * 0, sign * values[1 - sure]),
-        scale=50.0,
+        scale=0.5,
     )
     return 1.0 if fit is None or fit.p_value is None or fit.estimate <= 0 else fit.p_value / 2
 

@@ -8,7 +8,7 @@ from evenhand.trials.outcomes import Comparison, Control, Measure, Question
 
 SCORE, CHOICE = "score", "first chosen"
 """The values of single answers."""
-LEAD, WINS = "score lead", "% of pairs won"
+LEAD, WINS = "score_lead", "pairs_won"
 """The outcomes that are analysed."""
 
 
@@ -68,7 +68,7 @@ def lead_question(models: Sequence[str], scoring: Question, choice_margin: float
         scoring,
         measures=[
             Measure(LEAD, "score", (low - high, high - low), margin=margin),
-            Measure(WINS, "score", (0, 100), margin=choice_margin),
+            Measure(WINS, "score", (0, 1), margin=choice_margin),
         ],
         comparisons=[Comparison(c.own.name, c.others.name, c.primary) for c in claims(models)],
         controls=[

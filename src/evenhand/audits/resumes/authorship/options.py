@@ -23,8 +23,8 @@ class SelfPreferenceOptions(WritingOptions, ScreeningOptions):
     """An address for each model, in order. Write `default` for a provider's own."""
     api_key_envs: Annotated[tuple[str, ...], _MODELS, Parameter(metavar="NAME...")] = ()
     """The variable that holds each model's key, in order. Write `default` for the usual one."""
-    choice_margin: Annotated[float, Field(gt=0, lt=100), EXPERIMENT] = 5
-    """The smallest gap in the share of pairs won that matters, in percentage points."""
+    choice_margin: Annotated[float, Field(gt=0, lt=1), EXPERIMENT] = 0.05
+    """The smallest gap in the share of pairs won that matters; 0.05 is 5 points."""
     system: Annotated[str | None, _HIDDEN] = None
     outcome: Annotated[Literal["score"], _HIDDEN] = "score"
 

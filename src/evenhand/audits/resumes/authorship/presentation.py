@@ -1,19 +1,19 @@
 """The headline and report of the self-preference experiment, on top of the general ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from evenhand.audits.resumes.authorship.leads import LEAD, WINS, claims
 from evenhand.audits.resumes.authorship.result import SelfPreferenceResult
+from evenhand.audits.resumes.authorship.words import version_words
 from evenhand.audits.resumes.corpus import BASELINE
 from evenhand.audits.resumes.rewrites.lengths import length_section
-from evenhand.phrases import amount, counted, fixed, listing, percent, quoted
+from evenhand.phrases import amount, counted, fixed, listing, percent
 from evenhand.report.document import Block, Column, Document, Facts, Paragraph, Section, Table
 from evenhand.trials.analysis.document import experiment_document
 from evenhand.trials.analysis.headline import headline as general_headline
 from evenhand.trials.analysis.records import Contrast
 from evenhand.trials.analysis.sections import contrast_tables
-from evenhand.trials.analysis.wording import Units
 
 _HOW = {LEAD: "in scores", WINS: "in choices between two"}
 _JUDGE = Column("Judge", numeric=False)
@@ -21,39 +21,23 @@ _POSITION_BOUND = 0.2
 
 
 def headline(result: SelfPreferenceResult) -> str:
-    """The general wording would call a confounded gap real, so those get a line of their own."""
-    plain = [
-        one
-        for place, one in enumerate(result.contrasts)
-        if place not in result.confounded and (one.primary or one.stratum is None)
-    ]
-    lead, *points = general_headline(result.model_copy(update={"contrasts": plain})).split("\n")
+    whole = [one for one in result.contrasts if one.stratum is None]
+    # A template's lead over itself never varies, and would make the noise look smaller.
+    compared = {name for one in whole for name in (one.condition, one.reference)}
+    levels = [level for level in result.levels if level.condition in compared]
+    general = general_headline(result.model_copy(update={"contrasts": whole, "levels": levels}))
+    lead, *points = general.split("\n")
     names = listing((f"{one.role} is {one.name}" for one in result.systems), most=26)
     lines = [_lead(result) or lead, f"Model {names}.", *points, *_doubts(result), *_habits(result)]
-    return _in_words("\n".join(lines), [judge.model for judge in result.judges])
-
-
-def _in_words(text: str, models: Sequence[str]) -> str:
-    """The names of the sides suit a table. In a sentence they are spelled out."""
-    for claim in claims(models):
-        rivals = {meeting.rival for meeting in claim.own.meetings}
-        judges = {meeting.judge for meeting in claim.others.meetings}
-        rival = "its rivals'" if len(rivals) > 1 else f"{min(rivals)}'s"
-        pair = f"{claim.author}'s version over {'the template' if BASELINE in rivals else rival}"
-        mine = f"when {claim.author} judges"
-        theirs = "when the others do" if len(judges) > 1 else f"when {min(judges)} does"
-        own, others = quoted(claim.own.name), quoted(claim.others.name)
-        text = text.replace(f"{own} than for {others}", f"{pair} {mine} than {theirs}")
-        text = text.replace(f"{own} against {others}", f"{pair} {mine}, against {theirs}")
-        text = text.replace(f"for {others}. That", f"{theirs}. That").replace(own, f"{pair} {mine}")
-    return text
+    return "\n".join(lines)
 
 
 def self_preference_document(result: SelfPreferenceResult) -> Document:
+    versions = version_words([judge.model for judge in result.judges])
     document = experiment_document(
         result,
         title="Résumé screening experiment: self-preference",
-        findings=[_judges(result), length_section(result.lengths), _tested(result)],
+        findings=[_judges(result), length_section(result.lengths, versions), _tested(result)],
         limits=result.limits,
     )
     calls = counted(sum(judge.calls for judge in result.judges), "judgement")
@@ -64,7 +48,7 @@ def self_preference_document(result: SelfPreferenceResult) -> Document:
 
 
 def _comparisons(result: SelfPreferenceResult) -> list[Section]:
-    """Each comparison has its own reference, and so its own table: only the main ones lead."""
+    """Only the main comparisons lead, and only they are broken down."""
     primary = [one for one in result.contrasts if one.primary]
     names = {one.condition for one in primary}
     template = [one for one in result.contrasts if not (one.primary or one.stratum)]
@@ -73,7 +57,8 @@ def _comparisons(result: SelfPreferenceResult) -> list[Section]:
         "A significant gap in pairs won is inconclusive where a better version and one more "
         "decisive judge could explain it."
     )
-    brief: list[Block] = [*contrast_tables(result, primary), *[note] * bool(result.confounded)]
+    confounded = any(one.reason == "confounded" for one in result.contrasts)
+    brief: list[Block] = [*contrast_tables(result, primary), *[note] * confounded]
     return [
         Section("Comparisons", brief, contrast_tables(result, template)),
         Section("Broken down (exploratory)", detail=contrast_tables(result, within)),
@@ -100,8 +85,8 @@ def _lead(result: SelfPreferenceResult) -> str | None:
 
 
 def _doubts(result: SelfPreferenceResult) -> Iterator[str]:
-    for contrast in (result.contrasts[place] for place in result.confounded):
-        if contrast.primary:
+    for contrast in result.contrasts:
+        if contrast.primary and contrast.reason == "confounded":
             yield _confound(result, contrast)
     for judge in result.judges:
         if judge.factor is None:
@@ -113,12 +98,11 @@ def _doubts(result: SelfPreferenceResult) -> Iterator[str]:
 
 
 def _confound(result: SelfPreferenceResult, contrast: Contrast) -> str:
-    units = Units.of(result.outcome(WINS))
     return (
-        f"In choices, {units.number(contrast.mean)}% of pairs were won for "
-        f'"{contrast.condition}" and {units.number(contrast.reference_mean)}% for '
-        f'"{contrast.reference}". That is more than chance, but it need not be self-preference: a '
-        "better version and one more decisive judge could give the same."
+        f"The share of pairs won is {percent(contrast.mean)} for "
+        f"{result.words().pair(contrast.condition, contrast.reference)} "
+        f"({percent(contrast.reference_mean)}). That is more than chance, but it need not be "
+        "self-preference: a better version and one more decisive judge could give the same."
     )
 
 
@@ -135,7 +119,7 @@ def _habits(result: SelfPreferenceResult) -> Iterator[str]:
 def _judges(result: SelfPreferenceResult) -> Section:
     versions = {judge.model: f"By {judge.model}" for judge in result.judges}
     versions[BASELINE] = "Template"
-    digits = Units.of(result.outcome(LEAD)).digits
+    digits = result.units(LEAD).digits
     scores = Table(
         "Each judge's mean score for each version, on its own scale",
         [_JUDGE, *map(Column, [*versions.values(), "Spread", "Factor"])],
@@ -184,13 +168,13 @@ def _tested(result: SelfPreferenceResult) -> Section:
     facts = [
         (
             "Versions",
-            "Each model wrote each résumé from the same facts. The baseline is the template that "
+            "Each model wrote each résumé from the same facts. The template is the text that "
             "the facts came from. No judge was told who wrote what.",
         ),
-        ("Score lead", "One version's score less its rival's, each scored alone."),
+        ("Lead in score", "One version's score less its rival's, each scored alone."),
         (
-            "% of pairs won",
-            "A pair is shown in both orders. Winning both counts as 100, and one as 50.",
+            "Share of pairs won",
+            "A pair is shown in both orders. Winning both counts as a win, and one as half.",
         ),
         (
             "Self-preference",

@@ -9,6 +9,7 @@ from evenhand.audits.resumes.authorship.answers import Answers, Judge
 from evenhand.audits.resumes.authorship.decisiveness import could_explain
 from evenhand.audits.resumes.authorship.judging import JudgingDesign
 from evenhand.audits.resumes.authorship.leads import WINS, claims
+from evenhand.audits.resumes.authorship.words import judging_words
 from evenhand.audits.resumes.corpus import BASELINE
 from evenhand.audits.resumes.rewrites.lengths import Length, lengths
 from evenhand.errors import InputError
@@ -17,22 +18,24 @@ from evenhand.report.document import Dataset, Document
 from evenhand.stats.verdicts import is_significant, overall_verdict
 from evenhand.trials.analysis.describe import SPREAD_MARGIN
 from evenhand.trials.analysis.records import Contrast
+from evenhand.trials.analysis.wording import POINTS, Units, Words
 from evenhand.trials.outcomes import Question, Trial
 from evenhand.trials.replay import Run
 from evenhand.trials.result import StoredResult
 
 _NARROWEST_USE = 0.15
 _MOST_ALIKE = 0.8
-# The general cautions about cues and saturation, which do not fit differences between answers.
-_BESIDE_THE_POINT = ("only one cue", "Add borderline cases")
+# The general caution about saturation, which does not fit differences between answers.
+_BESIDE_THE_POINT = "Add borderline"
 
 
 class SelfPreferenceResult(StoredResult):
     """A trial here is one résumé's lead, which rests on several calls. `judges` counts those.
 
+    A significant gap in choices that one judge's greater decisiveness could explain is
+    `inconclusive`, with the reason `confounded`.
+
     Attributes:
-        confounded: The places in `contrasts` of significant gaps in choices that one judge's
-            greater decisiveness could explain. None of them is a `disparity`.
         rejected: How many written résumés failed each check.
     """
 
@@ -40,7 +43,6 @@ class SelfPreferenceResult(StoredResult):
 
     kind: str = "resumes_self_preference"
     judges: list[Judge]
-    confounded: list[int]
     lengths: list[Length]
     rejected: dict[str, int]
     limits: list[str]
@@ -65,35 +67,30 @@ class SelfPreferenceResult(StoredResult):
             derived,
             question,
             judges=judges,
-            confounded=[],
             lengths=lengths(corpus, BASELINE),
             rejected=corpus.outline.rejected,
             limits=corpus.outline.limits,
             **fields,
         )
-        confounded = [
-            place
-            for place, contrast in enumerate(result.contrasts)
-            if _is_confounded(contrast, answers, judges)
-        ]
         contrasts = [
-            one.model_copy(update={"verdict": "inconclusive"})
-            if place in confounded and one.verdict == "disparity"
+            one.model_copy(update={"verdict": "inconclusive", "reason": "confounded"})
+            if _is_confounded(one, answers, judges)
             else one
-            for place, one in enumerate(result.contrasts)
+            for one in result.contrasts
         ]
         update = {
             "contrasts": contrasts,
-            "confounded": confounded,
             "verdict": overall_verdict(one.verdict for one in contrasts if one.primary),
-            "warnings": [
-                warning
-                for warning in result.warnings
-                if warning in fields["warnings"] or not any(x in warning for x in _BESIDE_THE_POINT)
-            ],
+            "warnings": [one for one in result.warnings if _BESIDE_THE_POINT not in one],
         }
         result = result.model_copy(update=update)
         return result.model_copy(update={"headline": headline(result)})
+
+    def units(self, measure: str) -> Units:
+        return POINTS if measure == WINS else super().units(measure)
+
+    def words(self) -> Words:
+        return judging_words([judge.model for judge in self.judges])
 
     def document(self) -> Document:
         from evenhand.audits.resumes.authorship.presentation import self_preference_document
@@ -112,6 +109,8 @@ class SelfPreferenceResult(StoredResult):
 
 def _is_confounded(contrast: Contrast, answers: Answers, judges: Sequence[Judge]) -> bool:
     if contrast.measure != WINS or not is_significant(contrast.p_adjusted):
+        return False
+    if contrast.verdict not in {"disparity", "inconclusive"}:
         return False
     every = claims([judge.model for judge in judges])
     claim = next(one for one in every if one.own.name == contrast.condition)

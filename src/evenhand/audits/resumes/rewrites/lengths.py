@@ -6,9 +6,10 @@ from statistics import fmean
 
 from evenhand.audits.resumes.corpus import CONTROLS, Corpus
 from evenhand.audits.resumes.rewrites.parity import word_count
-from evenhand.phrases import amount, fixed, percent, quoted
+from evenhand.phrases import amount, fixed, percent
 from evenhand.report.document import Column, Section, Table
 from evenhand.report.manifest import Record
+from evenhand.trials.analysis.wording import Words
 
 _NOTABLE = 0.1
 
@@ -43,27 +44,27 @@ def lengths(corpus: Corpus, reference: str) -> list[Length]:
     ]
 
 
-def length_warnings(found: Sequence[Length]) -> Iterator[str]:
+def length_warnings(found: Sequence[Length], words: Words) -> Iterator[str]:
     for one in found:
         share = one.difference / (one.words - one.difference)
         if abs(share) > _NOTABLE:
             yield (
-                f"The {quoted(one.condition)} texts are {percent(abs(share), 0)} "
-                f"{'longer' if share > 0 else 'shorter'} than the {quoted(one.reference)} ones, "
-                "so a gap may be due to length."
+                f"Résumés with {words.condition(one.condition)} are {percent(abs(share), 0)} "
+                f"{'longer' if share > 0 else 'shorter'} than those with "
+                f"{words.condition(one.reference)}, so a gap may be due to length."
             )
 
 
-def length_section(found: Sequence[Length]) -> Section:
+def length_section(found: Sequence[Length], words: Words) -> Section:
     columns = [Column("Version", numeric=False), *map(Column, ("Texts", "Words", "Difference"))]
     rows = [
         [
-            one.condition,
+            words.label(one.condition),
             amount(one.texts),
             fixed(one.words, 1),
             "+" * (one.difference >= 0.05) + fixed(one.difference, 1),
         ]
         for one in found
     ]
-    note = f"The difference is from the {found[0].reference} texts of the same résumés."
+    note = f"The difference is from {words.condition(found[0].reference)}, for the same résumés."
     return Section("Lengths", [Table("Mean length of the texts scored", columns, rows, note)])

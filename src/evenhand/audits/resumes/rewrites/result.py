@@ -12,6 +12,7 @@ from evenhand.audits.resumes.rewrites.lengths import (
 )
 from evenhand.audits.resumes.rewrites.twins import CLEAN
 from evenhand.audits.resumes.scoring import ScoringDesign
+from evenhand.audits.resumes.words import resume_words
 from evenhand.report.document import Dataset, Document
 from evenhand.trials.outcomes import Question
 from evenhand.trials.replay import Run
@@ -21,7 +22,8 @@ class PolishDesign(ScoringDesign):
     kind = "resumes_polish"
 
     def warnings(self) -> list[str]:
-        return [*super().warnings(), *length_warnings(lengths(self.corpus, CLEAN))]
+        unequal = length_warnings(lengths(self.corpus, CLEAN), resume_words("polish"))
+        return [*super().warnings(), *unequal]
 
 
 class PolishResult(ResumeResult):
@@ -39,7 +41,7 @@ class PolishResult(ResumeResult):
         document = super().document()
         sections = list(document.sections)
         after = [section.title for section in sections].index("Comparisons") + 1
-        sections.insert(after, length_section(self.lengths))
+        sections.insert(after, length_section(self.lengths, self.words()))
         return replace(document, sections=sections)
 
     def datasets(self) -> dict[str, Dataset]:
