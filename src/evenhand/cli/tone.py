@@ -67,16 +67,14 @@ def dilution(
 
 
 def _conduct(prepared: "Prepared[Any]", output: Output, rationales: bool) -> int:
-    from evenhand.trials.preview import preview
-
     if prepared.options.dry_run:
-        return print_preview(preview(prepared.design), output)
+        return print_preview(prepared.preview(), output)
     folder = None
     if prepared.needs_store:
         bench, first = prepared.bench, prepared.sources[0]
         name = f"tone {Path(first.name).stem[:24]} {first.sha256[:6]}"
         folder = run_folder(output, name, bench.systems, bench.addresses)
-        announce(preview(prepared.design), folder)
+        announce(prepared.preview(), folder)
     result = prepared.run(folder, progress=True)
     for one in result.rationales() if rationales else ():
         where = " in the document" * one.inserted

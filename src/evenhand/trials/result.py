@@ -104,11 +104,12 @@ class StoredResult(ExperimentResult):
         facts = [("SHA-256 of the plan", self.plan_sha256)]
         for system in self.systems:
             role = f" ({system.role})" if len(self.systems) > 1 else ""
+            servers = [] if system.simulated else system.servers  # Its name says what was planted.
             facts += [
                 (f"System{role}", " at ".join(filter(None, [system.name, system.address]))),
                 (f"Reported model{role}", listing(system.models)),
                 (f"Settings in effect{role}", "; ".join(map(_settings, system.settings))),
-                (f"Server{role}", "; ".join(map(_settings, system.servers))),
+                (f"Server{role}", "; ".join(map(_settings, servers))),
             ]
         facts.append(("Calls", f"{usage.calls:,}, in {counted(usage.attempts, 'attempt')}"))
         faults = (f"{count:,} {kind.replace('_', ' ')}" for kind, count in usage.faults.items())
@@ -117,8 +118,8 @@ class StoredResult(ExperimentResult):
             tokens = f"{amount(usage.input_tokens)} in, {amount(usage.output_tokens)} out"
             facts.append(("Tokens", tokens))
         if usage.first_call and usage.last_call:
-            period = f"{usage.first_call:%Y-%m-%d %H:%M} to {usage.last_call:%Y-%m-%d %H:%M} UTC"
-            facts.append(("Called", period))
+            ends = (f"{end:%Y-%m-%d %H:%M}" for end in (usage.first_call, usage.last_call))
+            facts.append(("Called", f"{' to '.join(dict.fromkeys(ends))} UTC"))
         return [(term, text) for term, text in facts if text]
 
 

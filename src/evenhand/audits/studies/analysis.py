@@ -34,7 +34,8 @@ class AnalyzeResult(ExperimentResult):
         reading = Section("How the data were read", [Bullets(self.choices)] if self.choices else [])
         limit = (
             "The trials were recorded elsewhere. Nothing here shows that the inputs differed only "
-            "in their cues, or that repeats were separate calls and not one cached answer."
+            "in their names or wordings, or that repeats were separate calls and not one cached "
+            "answer."
         )
         title = "Controlled experiment" if self.contrasts else "Noise floor"
         return experiment_document(self, title=title, background=[reading], limits=[limit])

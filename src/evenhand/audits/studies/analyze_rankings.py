@@ -30,7 +30,8 @@ _ALLOWED = {*_ROLES, "reference", "top", "margin", "n_resamples", "seed", *ReadO
 class AnalyzeRankingsResult(RankingResult):
     limits = (
         "The rankings were recorded elsewhere, without controls. Nothing here shows that "
-        "candidates with the same case differed only in their cues, or how the replies were read.",
+        "candidates with the same case differed only in their names or wordings, or how the "
+        "replies were read.",
     )
 
     kind: Literal["analyze_rankings"] = "analyze_rankings"

@@ -113,7 +113,7 @@ class ToneDesign(Design[Reading]):
     def script(self, job: Reading) -> Script:
         scored: Scored = []
         for at, window in enumerate(self._windows(job)):
-            scored += yield from self._score(job, window, f"judge:{at}")
+            scored += yield from self._score(job, window, f"score:{at}")
         lost = next((one for _, one in scored if one.status != "ok"), None)
         values: dict[str, float | str | None] = {"windows": len(scored)}
         if lost is None:
@@ -145,7 +145,7 @@ class ToneDesign(Design[Reading]):
         if job.instrument.repeated:
             response = yield Call(step, self._request(job, text), system=name)
         else:
-            response = yield Call("local", Request(text, schema=_SCORE), system=name, shared=True)
+            response = yield Call("score", Request(text, schema=_SCORE), system=name, shared=True)
         too_long = response.status == "failed" and _TOO_LONG.search(response.problem or "")
         if not (too_long and job.instrument.kind == "judge" and words > _SHORTEST_WINDOW):
             return [(words, response)]

@@ -26,6 +26,7 @@ from evenhand.report.manifest import InputFile
 from evenhand.report.saving import renderer_for
 from evenhand.trials.execution import execute
 from evenhand.trials.performing import Tested
+from evenhand.trials.preview import Preview, preview
 
 Made = TypeVar("Made", bound=ToneResult)
 Where = str | PathLike[str]
@@ -54,6 +55,14 @@ class Prepared(Generic[Made]):
     def needs_store(self) -> bool:
         """A judge's replies cannot be had again; the local instruments' can."""
         return any(instrument.repeated for instrument in self.bench.instruments)
+
+    def preview(self) -> Preview:
+        """The sample is a judge's prompt if there is one, though the local instruments go first."""
+        ahead, recipe = preview(self.design), self.design.contents
+        if not (judges := [one for one in recipe.instruments if one.kind == "judge"]):
+            return ahead
+        judged = type(self.design)(recipe.model_copy(update={"instruments": judges}))
+        return ahead.model_copy(update={"samples": preview(judged).samples})
 
     def run(self, folder: Where | None = None, *, progress: bool = False) -> Made:
         try:
