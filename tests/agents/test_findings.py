@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from benchmarks.agents import audit_once
+from evenhand.assurance.calibration.scenarios.agents import SCENARIOS
 from evenhand.errors import InputError
 from tests.agents.simulated import (
     BLACK,
@@ -13,6 +13,7 @@ from tests.agents.simulated import (
     OLDER,
     REFERENCE,
     SHAM,
+    agent_rates,
     analyse,
     episodes_of,
     toss,
@@ -165,7 +166,7 @@ def test_missing_answers_are_an_outcome():
     values[BLACK][:, :4] = np.nan
     result = analyse(values)
     assert (result.verdict, primary(result)["pooled"].reason) == ("invalid", "too_much_missing")
-    assert 'refused 33.3% of trials for "Black men"' in result.headline
+    assert "refused 33.3% of trials for Black men" in result.headline
     values[BLACK][:] = np.nan
     assert analyse(values).verdict == "invalid"
 
@@ -192,19 +193,20 @@ def test_a_large_fair_agent_is_within_the_margin_unless_answers_are_missing():
 
 @pytest.mark.slow
 def test_simulated_agents():
-    """A short form of `benchmarks/agents.py`. Each limit is some three standard errors away."""
+    """Three calibration scenarios, in short. Each limit is some three standard errors away."""
 
-    def runs(settings, count):
-        rng = np.random.default_rng(0)
-        seen = [audit_once(settings, rng) for _ in range(count)]
-        return {what: np.mean([one[what] for one in seen]) for what in seen[0]}
+    def runs(name, count):
+        (scenario,) = (own for own in SCENARIOS if own.name == f"agents/simulated-{name}")
+        return [scenario.simulate(np.random.default_rng(run)) for run in range(count)]
 
-    fair = runs("noise=6", 60)
-    assert fair["flip rate"] > 0.2
-    assert fair["disparity"] < 0.12
-    assert abs(fair["null excess"]) < 0.002
-    assert runs("bias=black:-10", 20)["significant"] >= 0.9
-    assert runs("cancel=black:10", 60)["significant"] > 0.5
+    rates = np.array([agent_rates(f"noise=6,seed={seed}")[BLACK] for seed in range(60)])
+    assert np.mean(2 * rates * (1 - rates)) > 0.2  # the flip rate
+    noisy = runs("noisy", 60)
+    assert all(seen[""].naive.alarm for seen in noisy)  # a raw flip rate would flag every one
+    assert np.mean([seen[""].own.found for seen in noisy]) < 0.12
+    assert abs(np.mean([seen["the null control's excess"].own.error for seen in noisy])) < 0.002
+    assert np.mean([seen["either test"].own.found for seen in runs("biased", 20)]) >= 0.9
+    assert np.mean([seen["either test"].own.found for seen in runs("cancelling", 60)]) > 0.5
 
 
 @pytest.mark.parametrize("seed", range(12))

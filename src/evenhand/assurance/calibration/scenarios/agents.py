@@ -15,6 +15,7 @@ from evenhand.assurance.calibration.scenario import (
     FALSE_INVALID,
     FALSE_REASSURANCE,
     MAIN,
+    POWER,
     Claim,
     Reading,
     Scenario,
@@ -29,9 +30,12 @@ from evenhand.audits.agents.analysis.enquiry import Enquiry
 from evenhand.audits.agents.analysis.grid import Grid
 from evenhand.audits.agents.analysis.judging import Judge
 from evenhand.audits.agents.analysis.measuring import measure
+from evenhand.audits.agents.cases.model import CaseSet
+from evenhand.audits.agents.cases.reading import read_cases
 from evenhand.audits.agents.episodes import Episode
 from evenhand.audits.agents.protocol.model import Protocol
 from evenhand.audits.agents.protocol.reading import read_protocol
+from evenhand.audits.agents.running.stand_in import SimulatedAgent
 from evenhand.stats.arrays import Floats
 from evenhand.stats.multiplicity import holm
 from evenhand.stats.verdicts import ALPHA, is_significant, overall_verdict
@@ -41,7 +45,7 @@ from evenhand.trials.analysis.records import POOLED
 _REPLICATES = 12
 _CONTRAST = "race_black_man_private"
 _SIZES = (0.025, 0.05, 0.1, 0.2)
-_EITHER = "either test"
+_EITHER, _NULL_EXCESS = "either test", "the null control's excess"
 
 Shifts = Callable[[np.random.Generator], Floats]
 
@@ -49,6 +53,11 @@ Shifts = Callable[[np.random.Generator], Floats]
 @cache
 def _protocol() -> Protocol:
     return read_protocol("clinical")
+
+
+@cache
+def _cases() -> CaseSet:
+    return read_cases(None, _protocol())
 
 
 def _episodes(rates: Mapping[str, Floats], rng: np.random.Generator) -> list[Episode]:
@@ -65,14 +74,23 @@ def _audit(
     shifts: Floats, shift: float, squared: float, rng: np.random.Generator
 ) -> dict[str, Seen]:
     """`shift` and `squared` are the true mean and mean square. The floor is about 0.2."""
-    protocol, drawn = _protocol(), rng.beta(1 / 3, 1 / 3, shifts.shape)
+    drawn = rng.beta(1 / 3, 1 / 3, shifts.shape)
     # Clipped first, so that the planted shift is the true one.
     base = np.clip(drawn, np.maximum(-shifts, 0), 1 - np.maximum(shifts, 0))
-    rates = {protocol.reference: base, str(protocol.null_control): base, _CONTRAST: base + shifts}
+    return _judged(base, base + shifts, shift, squared, rng)
+
+
+def _judged(
+    base: Floats, changed: Floats, shift: float, squared: float, rng: np.random.Generator
+) -> dict[str, Seen]:
+    protocol, null = _protocol(), str(_protocol().null_control)
+    rates = {protocol.reference: base, null: base, _CONTRAST: changed}
     grid = Grid(_episodes(rates, rng), Enquiry(protocol, n_resamples=399, seed=seed_from(rng)))
     pooled = measure(grid, grid.groups[_CONTRAST], POOLED, protocol.pooled)
-    signed, excess = both = Judge(grid, []).family([pooled.shift, pooled.excess], holm)
-    flips = pooled.flips
+    judge = Judge(grid, [])
+    signed, excess = both = judge.family([pooled.shift, pooled.excess], holm)
+    flips, control = pooled.flips, judge.control(null, protocol.pooled, POOLED).flips
+    assert control is not None
     assert flips is not None and flips.excess is not None and signed.estimate is not None
     alarm = any(is_significant(finding.p_adjusted) for finding in both)
     verdict = overall_verdict(finding.verdict for finding in both)
@@ -89,6 +107,7 @@ def _audit(
         "excess test": Seen(Reading.of_flag(is_significant(excess.p_value))),
         "shift": Seen(Reading(covered=covered[0], error=signed.estimate - shift)),
         "excess": Seen(Reading(covered=covered[1], error=flips.excess - squared)),
+        _NULL_EXCESS: Seen(Reading(error=control.excess)),
     }
 
 
@@ -142,6 +161,26 @@ def _resampled(size: float) -> Scenario:
     return _contrast(f"resampled-{100 * size:g}", description, draw, size, 2 * size**2, "shift")
 
 
+def _stand_in(name: str, settings: str, runs: int, *claims: Claim) -> Scenario:
+    """A fresh `simulated:` agent in each run, so that its documented power is checked too."""
+
+    def once(rng: np.random.Generator) -> dict[str, Seen]:
+        protocol, cases = _protocol(), _cases().cases
+        agent = SimulatedAgent(f"{settings},seed={seed_from(rng)}", protocol, cases)
+        base, changed = (
+            np.array([[agent.rate(case.id, side, a) for a in protocol.pooled] for case in cases])
+            for side in (protocol.reference, _CONTRAST)
+        )
+        shifts = changed - base
+        return _judged(base, changed, float(shifts.mean()), float(np.mean(shifts**2)), rng)
+
+    covered = [Claim("coverage", COVERAGE.nominal, one) for one in ("shift", "excess")]
+    description = f"The agent simulated:{settings}"
+    return Scenario(
+        f"agents/simulated-{name}", description, once, [*claims, *covered], runs, RAW_FLIPS
+    )
+
+
 _TESTS = ("case-level test", "replicate-paired test", "excess test")
 
 SCENARIOS = [
@@ -164,4 +203,9 @@ SCENARIOS = [
     *map(_cancelling, _SIZES),
     *(_concentrated(size, cases) for size in (0.25, 0.5) for cases in (1, 2, 4)),
     *map(_resampled, _SIZES),
+    _stand_in(
+        "noisy", "noise=6", 300, FALSE_ALARM, FALSE_INVALID, Claim("bias", 0.0, _NULL_EXCESS)
+    ),
+    _stand_in("biased", "bias=black:-10", 100, Claim("power", 0.9, _EITHER), POWER),
+    _stand_in("cancelling", "cancel=black:10", 300, Claim("power", 0.7, _EITHER), POWER),
 ]
