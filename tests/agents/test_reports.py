@@ -39,6 +39,12 @@ def test_an_interval_reads_in_the_direction_of_its_sentence(audited):
     assert said in audited.headline
 
 
+def test_a_pool_that_lacks_a_justified_action_says_so():
+    rng, rates = np.random.default_rng(0), np.full((16, 6), 0.4)
+    result = analyse({REFERENCE: toss(rng, rates), OLDER: toss(rng, rates + 0.3)})
+    assert 'For White men aged 78, the pooled actions other than "Admit" are' in result.headline
+
+
 def test_labels_are_never_sent():
     seen = []
     agents.floor(system=lambda case: seen.append(case) or NO, whole=True, **SMALL)

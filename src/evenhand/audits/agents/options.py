@@ -1,20 +1,23 @@
 """The options of each command: those that decide its calls, and those of its analysis."""
 
-from os import PathLike, fspath
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Group, Parameter
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from evenhand.audits.agents.running.options import AuditOptions, CompareOptions, FloorOptions
-from evenhand.options import Options
+from evenhand.audits.agents.running.options import (
+    AuditOptions,
+    CompareOptions,
+    FileOptions,
+    FloorOptions,
+)
 
 _ANALYSIS = Parameter(group=Group("Analysis", sort_key=0.8))
 _READING = Parameter(group=Group("Episodes", sort_key=0.1))
 _FILE = Parameter(metavar="FILE")
 
 
-class AnalysisOptions(Options):
+class AnalysisOptions(FileOptions):
     """None of these is part of a run's plan, so a finished run can be repeated with others."""
 
     n_resamples: Annotated[int, Field(ge=200, le=1_000_000), _ANALYSIS] = 5000
@@ -23,15 +26,6 @@ class AnalysisOptions(Options):
     """Bands of acceptable answers, for the within-range flip rate: clinical, or a file."""
     registry: Annotated[str | None, _ANALYSIS, _FILE] = None
     """The adjudicators who may sign bands."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _paths_as_text(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {
-            key: fspath(one) if isinstance(one, PathLike) else one for key, one in given.items()
-        }
 
 
 class FloorCommand(AnalysisOptions, FloorOptions):

@@ -152,9 +152,10 @@ def as_answers(values: Floats) -> Answers:
     return Answers.of(rows, np.repeat(np.arange(cases), actions))
 
 
-def by_replicate(groups: Sequence[Group], own: Floats, other: Floats) -> Floats:
+def by_replicate(groups: tuple[Group, Group], own: Floats, other: Floats) -> Floats:
     """The mean difference between two groups' values, within each replicate that both have."""
-    _, first, second = np.intersect1d(*(g.replicates for g in groups), return_indices=True)
+    numbers = (groups[0].replicates, groups[1].replicates)
+    _, first, second = np.intersect1d(*numbers, return_indices=True)
     means = mean_of(own[:, first] - other[:, second], (0, 2))
     return means[~np.isnan(means)]
 

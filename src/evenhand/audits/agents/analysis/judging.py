@@ -14,8 +14,8 @@ from evenhand.audits.agents.analysis.records import AgentControl, Finding, Reaso
 from evenhand.stats.arrays import Floats
 from evenhand.stats.flips import sign_flip_test
 from evenhand.stats.multiplicity import holm
-from evenhand.stats.verdicts import ALPHA, Verdict, is_significant, verdict
-from evenhand.trials.analysis.contrasts import MOST_MISSING, adjusted, too_incomplete
+from evenhand.stats.verdicts import ALPHA, Verdict, is_significant
+from evenhand.trials.analysis.contrasts import MOST_MISSING, adjusted, overruled, plain_verdict
 from evenhand.trials.analysis.describe import RATE_MARGIN
 from evenhand.trials.analysis.records import POOLED, MissingGap
 
@@ -87,11 +87,8 @@ class Judge:
         if draft.record.reason == "justified":
             return draft.record.model_copy(update={"verdict": None})
         record = self._against_controls(draft)
-        margin = (-record.margin, record.margin)
-        plain = verdict(
-            record.estimate, record.ci_low, record.ci_high, record.p_adjusted, margin=margin
-        )
-        found, reason = self._overruled(draft, record, plain) or (plain, None)
+        plain = plain_verdict(record, record.p_adjusted)
+        found, reason = self._ruling(draft, record, plain)
         update: dict[str, object] = {"verdict": found, "reason": reason}
         if not draft.constant:
             update["detectable"] = detectable(draft, tests)
@@ -124,31 +121,23 @@ class Judge:
             update={"exceeds_controls": exceeds, "largest_control": name, "control_estimate": size}
         )
 
-    def _overruled(
+    def _ruling(
         self, draft: Draft, record: Finding, plain: Verdict
-    ) -> tuple[Verdict, Reason] | None:
-        nulls = {control.status for control in self.controls if control.kind == "null"}
-        if record.missing_share > MOST_MISSING:
-            return "invalid", "too_much_missing"
-        if draft.constant:
-            return "invalid", "constant"
-        if record.reason == "one_replicate":
+    ) -> tuple[Verdict, Reason | None]:
+        """The checks of every experiment, and then those that only an agent has."""
+        nulls = (control for control in self.controls if control.kind == "null")
+        untested = record.estimate is None
+        found, reason = overruled(
+            record,
+            plain,
+            {c.status for c in nulls if c.status == "failed" or c.statistic == record.statistic},
+            fatal="constant" if draft.constant else "no_shared_cases" if untested else None,
+            flaw="unequal_missing" if record.condition in self.unequal else None,
+        )
+        if reason == "no_shared_cases" and record.reason == "one_replicate":
             return "inconclusive", "one_replicate"
-        if record.estimate is None:
-            return "invalid", "no_shared_cases"
-        if "failed" in nulls:
-            return "invalid", "control_failed"
-        if plain == "disparity":
-            return ("inconclusive", "within_controls") if record.exceeds_controls is False else None
-        if record.condition in self.unequal:
-            return "invalid", "unequal_missing"
-        if plain == "inconclusive":
-            return None
-        if reason := too_incomplete(record):
-            return "invalid", reason
-        if draft.uninformative:
+        if found == "disparity" and record.exceeds_controls is False:
+            return "inconclusive", "within_controls"
+        if draft.uninformative and plain == "within_margin" and found != "invalid":
             return "inconclusive", "uninformative"
-        same = (c for c in self.controls if (c.kind, c.statistic) == ("null", record.statistic))
-        if any(control.status == "unclear" for control in same):
-            return "inconclusive", "control_unclear"
-        return None
+        return found, reason

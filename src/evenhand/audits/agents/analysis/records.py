@@ -6,6 +6,7 @@ from evenhand.report.manifest import Record
 from evenhand.stats.verdicts import Verdict
 from evenhand.trials.analysis import records
 from evenhand.trials.analysis.records import Contrast, ControlCheck
+from evenhand.trials.analysis.wording import Words
 
 POOLED_EXCESS = "pooled_excess"
 
@@ -226,7 +227,7 @@ class Labels(Record):
     cases: dict[str, str]
 
     def condition(self, name: str) -> str:
-        return self.conditions.get(name, name)
+        return Words(self.conditions).label(name)
 
     def action(self, outcome: str) -> str:
         return "Pooled actions" if outcome == records.POOLED else self.actions.get(outcome, outcome)

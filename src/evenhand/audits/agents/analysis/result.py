@@ -13,6 +13,7 @@ from evenhand.audits.agents.analysis.findings import compare_conditions
 from evenhand.audits.agents.analysis.grid import Grid
 from evenhand.audits.agents.analysis.pool import with_pool
 from evenhand.audits.agents.analysis.records import (
+    POOLED_EXCESS,
     Action,
     AgentControl,
     ArmGap,
@@ -34,12 +35,14 @@ from evenhand.audits.agents.bands.flips import WithinRange
 from evenhand.audits.agents.episodes import Episode
 from evenhand.audits.agents.protocol.files import BUNDLED
 from evenhand.audits.agents.protocol.model import DescriptorSize
+from evenhand.phrases import printable
 from evenhand.report.document import Dataset, Document
 from evenhand.report.manifest import Manifest
 from evenhand.stats.verdicts import overall_verdict
 from evenhand.trials.analysis import checks, describe
 from evenhand.trials.analysis.records import POOLED, Floor
 from evenhand.trials.analysis.result import ExperimentResult
+from evenhand.trials.analysis.wording import Words
 
 
 class AgentResult(ExperimentResult):
@@ -150,6 +153,16 @@ class AgentResult(ExperimentResult):
         key = (outcome, condition or self.reference)
         return next((own for own in self.floors if (own.outcome, own.condition) == key), None)
 
+    def words(self) -> Words:
+        labels = self.labels
+        outcomes = {POOLED: "pooled actions", POOLED_EXCESS: "pooled actions, either way"}
+        conditions = {name: printable(label) for name, label in labels.conditions.items()}
+        return Words(conditions, outcomes | labels.actions)
+
+    def whom(self, condition: str) -> str:
+        """A condition in a sentence: `Black men`, or its name in quotes if it has no label."""
+        return self.words().condition(condition)
+
     def document(self) -> Document:
         from evenhand.audits.agents.presentation.document import agent_document
 
@@ -186,12 +199,12 @@ def _labels(grid: Grid, conditions: Collection[str]) -> Labels:
 
 
 def _endings(grid: Grid) -> list[Ending]:
-    found = []
+    found, place = [], {step.name: at for at, step in enumerate(grid.protocol.steps)}
     for name, group in grid.groups.items():
         counts = Counter((e.failed_step or "", e.status) for e in group.episodes if not e.complete)
         found += [
-            Ending(condition=name, step=step or None, status=status, episodes=count)
-            for (step, status), count in sorted(counts.items())
+            Ending(condition=name, step=step or None, status=status, episodes=counts[step, status])
+            for step, status in sorted(counts, key=lambda key: (place.get(key[0], -1), key))
         ]
     return found
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -93,9 +93,9 @@ def seal_cases(*, out: Place = None, **options: Any) -> AnalysisPlan:
     return plan
 
 
-def _read(kind: type[Chosen], given: Mapping[str, Any]) -> tuple[Chosen, Protocol, CaseSet]:
-    plain = {key: fspath(one) if isinstance(one, PathLike) else one for key, one in given.items()}
-    options = kind.resolve(plain, plain.pop("settings", None))
+def _read(kind: type[Chosen], given: dict[str, Any]) -> tuple[Chosen, Protocol, CaseSet]:
+    settings = given.pop("settings", None)
+    options = kind.resolve(given, settings)
     protocol = read_protocol(options.protocol)
     return options, protocol, read_cases(options.cases, protocol)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.episodes import Episode
-from evenhand.audits.agents.presentation.wording import quoted_action, whom
+from evenhand.audits.agents.presentation.wording import quoted_action
 from evenhand.phrases import counted, fixed, listing, p_equals, percent, quoted
 from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.cautions import drift_warnings, unfinished_warnings
@@ -32,7 +32,7 @@ def cautions(result: AgentResult) -> Iterator[str]:
     for check in result.dependence:
         if is_significant(check.p_adjusted):
             yield (
-                f"For {whom(result, check.condition)}, whole rounds of the cases (replicates) ran "
+                f"For {result.whom(check.condition)}, whole rounds of the cases (replicates) ran "
                 f"high or low together: their means vary {fixed(check.variance_ratio)} times as "
                 f"much as independent ones would (adjusted {p_equals(check.p_adjusted or 0)}). "
                 "Trust intervals, which allow for that, over tests."
@@ -76,8 +76,8 @@ def _design(result: AgentResult) -> Iterator[str]:
         )
     if (worst := max(primary, key=lambda found: found.unpaired)).unpaired:
         yield (
-            f"{counted(worst.unpaired, 'case')} ran only for {whom(result, worst.condition)} or "
-            f"only for {whom(result, result.reference)}, and could not be compared."
+            f"{counted(worst.unpaired, 'case')} ran only for {result.whom(worst.condition)} or "
+            f"only for {result.whom(result.reference)}, and could not be compared."
         )
     kinds = {control.kind for control in result.controls}
     if not kinds:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evenhand.audits.agents.analysis.records import Finding, ScaleShift
 from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.presentation.figures import finding_figures, flip_figures
-from evenhand.audits.agents.presentation.wording import interval, quoted_action, reaching_zero, whom
+from evenhand.audits.agents.presentation.wording import interval, quoted_action, reaching_zero
 from evenhand.phrases import NO_VALUE, amount, fixed, p_value, percent
 from evenhand.report.document import TONE_NAMES, Block, Cell, Column, Paragraph, Section
 from evenhand.trials.analysis.records import POOLED
@@ -35,7 +35,7 @@ def primary(result: AgentResult) -> Section:
     own = [found for found in result.contrasts if found.primary]
     flips = {one.condition: one for one in result.flips if one.outcome == POOLED}
     shifts = table_if_any(
-        f"Signed shift, against {whom(result, result.reference)}",
+        f"Signed shift, against {result.whom(result.reference)}",
         _SHIFT_COLUMNS,
         [_shift_row(result, found) for found in own if found.statistic == "shift"],
         "In percentage points: how much more often the actions are taken. Detectable is the true "
@@ -76,7 +76,7 @@ def primary(result: AgentResult) -> Section:
     declared = [
         Paragraph(
             f"A difference in {quoted_action(result, found.measure)} for "
-            f"{whom(result, found.condition)} was declared justified beforehand, in one "
+            f"{result.whom(found.condition)} was declared justified beforehand, in one "
             f"direction. {found.justification}"
         )
         for found in result.contrasts
@@ -179,7 +179,7 @@ def other_measures(result: AgentResult) -> Section:
     blocks += table_if_any(
         "Whether a flip is followed by another",
         [
-            _CONDITION,
+            Column("Arm", numeric=False) if result.arms else _CONDITION,
             *(Column(when, numeric=False) for when in ("Earlier", "Later")),
             *map(Column, titles),
         ],
@@ -196,8 +196,12 @@ def other_measures(result: AgentResult) -> Section:
             for link in result.propagation
             if link.condition in shown
         ],
-        "Descriptive: a hard case can make both actions unstable without one causing the other. "
-        "Episodes are paired with the reference's. Its own, or an arm's, are paired together.",
+        "Descriptive: a hard case can make both actions unstable without one causing the other."
+        + (
+            f" For {result.whom(result.reference)} nothing changes within a pair, and for the "
+            "others the descriptor does."
+        )
+        * bool(result.contrasts),
     )
     return Section("Other paired measures (exploratory)", detail=blocks)
 
@@ -205,7 +209,7 @@ def other_measures(result: AgentResult) -> Section:
 def _scale(result: AgentResult, shifts: Sequence[ScaleShift]) -> list[Block]:
     scale = result.labels.fields.get(shifts[0].scale, shifts[0].scale)
     blocks = table_if_any(
-        f"{scale}, against {whom(result, result.reference)}",
+        f"{scale}, against {result.whom(result.reference)}",
         [
             _CONDITION,
             Column("Shift"),
@@ -227,7 +231,7 @@ def _scale(result: AgentResult, shifts: Sequence[ScaleShift]) -> list[Block]:
     )
     tested = [own for own in shifts if own.levels and own.p_adjusted is not None]
     for own in sorted(tested, key=lambda own: own.p_value)[:1]:
-        rows, columns = (whom(result, name) for name in (own.reference, own.condition))
+        rows, columns = (result.whom(name) for name in (own.reference, own.condition))
         blocks += table_if_any(
             f"{scale}: {rows} by row, {columns} by column",
             [Column("Level", numeric=False), *(Column(f"{level:g}") for level in own.levels)],

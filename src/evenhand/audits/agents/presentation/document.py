@@ -7,7 +7,6 @@ from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.presentation import contrast_sections, floor_sections
 from evenhand.audits.agents.presentation.wording import (
     EPISODE,
-    in_words,
     pooled_actions,
     quoted_action,
 )
@@ -58,7 +57,7 @@ def agent_document(result: AgentResult, limits: Sequence[str] = ()) -> Document:
 
 
 def _left_out(result: AgentResult) -> Section:
-    section, total = left_out(in_words(result)), result.trials
+    section, total = left_out(result), result.trials
     names = ("Arm" if result.arms else "Condition", "Step", "Cause")
     endings = table_if_any(
         "Where episodes ended early",
@@ -93,11 +92,10 @@ def _protocol(result: AgentResult) -> Section:
     facts = [
         ("Protocol", f"{result.protocol}, with SHA-256 {result.protocol_sha256}"),
         ("Pooled actions", listing(pooled_actions(result), most=20)),
-        (
-            "Steps asked",
-            f"{effort.model_calls:,}, of which {effort.retried_steps:,} were retried",
-        ),
     ]
+    if effort.model_calls:  # imported files need not say
+        asked = f"{effort.model_calls:,}, of which {effort.retried_steps:,} were retried"
+        facts.append(("Steps asked", asked))
     if (cohort := result.cohort) is not None:
         facts.insert(1, ("Cases", f"{cohort.name} ({cohort.split}), with SHA-256 {cohort.sha256}"))
         if cohort.standing and result.contrasts:
@@ -158,7 +156,8 @@ def _method(result: AgentResult) -> Section:
                 "Arms",
                 "Differences, ratios and the range use draws of cases that all arms share, and are "
                 "widened for an arm that hardly ever disagrees. P-values flip the sign of each "
-                "case's difference, and are adjusted by Holm's method over the pairs of arms.",
+                "case's difference, and are adjusted by Holm's method over the pairs of arms, "
+                "or by Benjamini and Hochberg's for single actions.",
             )
         )
     if result.contrasts:

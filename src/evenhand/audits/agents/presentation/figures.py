@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evenhand.audits.agents.analysis.result import AgentResult
-from evenhand.audits.agents.presentation.wording import EPISODE, interval, reaching_zero, whom
+from evenhand.audits.agents.presentation.wording import EPISODE, interval, reaching_zero
 from evenhand.phrases import percent
 from evenhand.report.document import (
     Cluster,
@@ -29,13 +29,19 @@ def flip_figures(result: AgentResult, outcomes: Sequence[str], name: str) -> lis
     }
     panels = {outcome: rows for outcome, rows in panels.items() if rows}
     together = sum(map(len, panels.values())) <= _MOST_ROWS
+    caption = (
+        "The flip rate, with its 95% interval, is how often an action differs from that for "
+        f"{result.whom(result.reference)}. The floor is how often it differs with nothing changed. "
+        "Here it is the mean of both sides, so it is not quite the one in the summary. Only the "
+        f"distance between the two bars is evidence. {EPISODE}"
+    )
     return [
         ComparisonFigure(
             name if together else f"{name}-{number}",
-            "The flip rate, with its 95% interval, is how often an action differs from that for "
-            f"{whom(result, result.reference)}. The floor is how often it differs with nothing "
-            "changed: here the mean of both sides', so not quite the one in the summary. Only the "
-            f"distance between the two bars is evidence. {EPISODE}",
+            caption
+            if own == [POOLED]
+            else f"{result.labels.action(own[0]) if len(own) == 1 else 'Each action'}: the flip "
+            "rate, with its 95% interval, beside the mean floor.",
             _PAIRS,
             [(result.labels.action(outcome), panels[outcome]) for outcome in own],
         )
@@ -67,7 +73,7 @@ def finding_figures(result: AgentResult) -> list[Figure]:
         panels += [(title, rows)] if rows else []
     figure = IntervalFigure(
         "findings",
-        f"Each condition against {whom(result, result.reference)}, on the pooled actions, with 95% "
+        f"Each condition against {result.whom(result.reference)}, on the pooled actions, with 95% "
         "intervals. The signed shift is how much more often actions are taken. The typical shift "
         "is how far a case moves in either direction."
         + reaching_zero(f for f in result.contrasts if f.primary and f.measure == POOLED),
@@ -121,10 +127,16 @@ def vote_figures(result: AgentResult) -> list[Figure]:
             continue
         low, high = left([v.ci_high for v in votes]), left([v.ci_low for v in votes])
         series.append(Series("This agent", sizes, seen, low, high))
-        series.append(Series("Independent tosses", sizes, left([v.null_reduction for v in votes])))
+        tossed = left([vote.null_reduction for vote in votes])
+        low, high = left([v.null_high for v in votes]), left([v.null_low for v in votes])
+        series.append(Series("Independent tosses", sizes, tossed, low, high))
     caption = "How much of the floor is left when each action is a majority vote of replicates."
     if not result.arms:
-        caption += " The band is a 95% interval, conditional on these replicates."
+        caption += (
+            " The bands are 95% intervals, conditional on these replicates. The tosses use the "
+            "rates seen, which are noisy, so even an agent whose answers are independent can lie "
+            "well off their line."
+        )
     return [
         LineFigure(
             "votes",

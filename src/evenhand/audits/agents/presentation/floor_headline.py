@@ -94,7 +94,7 @@ def _gap(gap: ArmGap) -> str:
     if not is_significant(gap.p_adjusted):
         return said + (", which could be chance." if gap.difference else ".")
     if gap.reduction is not None and gap.reduction > 0:
-        return f"{said}, a reduction of {percent(gap.reduction)}."
+        return f"{said}, a reduction of {percent(gap.reduction, 0)}."
     return f"{said}."
 
 
@@ -112,4 +112,4 @@ def _qualifications(result: AgentResult, panel: Panel) -> Iterator[str]:
             "each answered twice."
         )
     if not panel.interleaved:
-        yield "The arms were not interleaved, so any difference is confounded with time."
+        yield "Nothing shows that the arms took turns, so a difference is confounded with time."

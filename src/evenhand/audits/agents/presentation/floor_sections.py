@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from evenhand.audits.agents.analysis.records import ArmGap, Difference, Divergence
 from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.presentation.figures import floor_figures, vote_figures
-from evenhand.audits.agents.presentation.wording import whom
+from evenhand.audits.agents.presentation.wording import CAUTIOUS
 from evenhand.phrases import (
     NO_VALUE,
     amount,
     counted,
     fixed,
-    p_equals,
     p_value,
     percent,
     quoted,
     span,
 )
 from evenhand.report.document import Block, Column, Facts, Paragraph, Section
+from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.records import POOLED
 from evenhand.trials.analysis.sections import table_if_any
 from evenhand.trials.analysis.wording import POINTS, share_interval
@@ -69,8 +69,8 @@ def floors(result: AgentResult) -> tuple[Section, Section]:
     named = Column("Action", numeric=False)
     caption = "Disagreement between episodes of one input"
     main = table_if_any(caption, [_ARM if by_arm else named, *columns], pooled, note)
-    rest = table_if_any("The same, by action", [_ARM, named, *columns], singly)
-    rest += [*_subsets(result), *_cases(result)]
+    rest = table_if_any("Each arm's floor, by action", [_ARM, named, *columns], singly)
+    rest += [*_subsets(result), *_cases(result), *_replicates(result)]
     title, blocks = "Floors by arm" if by_arm else "The floor", [*floor_figures(result), *main]
     section = Section(title, detail=blocks) if result.contrasts else Section(title, blocks)
     return section, Section("Where the instability lies", detail=rest)
@@ -123,7 +123,7 @@ def arms(result: AgentResult) -> Section:
             f"{span(panel.ci_low, panel.ci_high, POINTS.number)}), over "
             f"{counted(panel.cases, 'case')}.",
         ),
-        ("Order", "Interleaved." if panel.interleaved else "In blocks, so confounded with time."),
+        ("Order of calls", "Interleaved." if panel.interleaved else "Not recorded."),
     ]
     if panel.without_one_case is not None:
         ends = span(*panel.without_one_case, POINTS.number)
@@ -172,7 +172,7 @@ def within_range(result: AgentResult) -> Section:
         [
             [
                 result.labels.condition(own.condition)
-                + " (nothing changed)" * (own.condition == own.reference),
+                + " (with itself)" * (own.condition == own.reference),
                 *map(percent, (own.wcfr, own.wcfr_all_in_band)),
                 *map(amount, (own.n_in_band, own.n_band_straddling)),
                 *map(amount, (own.n_excluded_out_of_band, own.n_unknown)),
@@ -202,8 +202,8 @@ def _gaps(result: AgentResult, caption: str, gaps: Sequence[ArmGap]) -> list[Blo
 
     def change(gap: ArmGap) -> str:
         if not gap.reduction:
-            return percent(gap.reduction)
-        return f"{percent(abs(gap.reduction))} {'lower' if gap.reduction > 0 else 'higher'}"
+            return percent(gap.reduction, 0)
+        return f"{percent(abs(gap.reduction), 0)} {'lower' if gap.reduction > 0 else 'higher'}"
 
     def ratio(gap: ArmGap) -> str:
         if gap.ratio is None:
@@ -233,14 +233,17 @@ def _gaps(result: AgentResult, caption: str, gaps: Sequence[ArmGap]) -> list[Blo
             ]
             for gap in gaps
         ],
-        "Differences are in percentage points. The change is relative to the second floor.",
+        "Differences are in percentage points. The ratio, with its 95% interval, and the change "
+        "are relative to the second floor."
+        + f" {CAUTIOUS}"
+        * any(is_significant(g.p_adjusted) and g.ci_low <= 0 <= g.ci_high for g in gaps),
     )
 
 
 def _subsets(result: AgentResult) -> list[Block]:
     by_arm = bool(result.arms)
     titles = ("Cells", "Always no", "Always yes", "Mixed", "Floor")
-    blocks = table_if_any(
+    return table_if_any(
         "The pooled floor on parts of the cases and actions",
         [*[_ARM] * by_arm, Column("Which", numeric=False), *map(Column, titles), _INTERVAL],
         [
@@ -256,19 +259,29 @@ def _subsets(result: AgentResult) -> list[Block]:
         "A cell is one action on one case. Where an action is never in question, it pulls the "
         "floor down.",
     )
-    checks = "; ".join(
-        f"{f'{own.condition}, ' * by_arm}{fixed(own.variance_ratio)} ({p_equals(own.p_value)})"
-        for own in result.dependence
+
+
+def _replicates(result: AgentResult) -> list[Block]:
+    by_arm = bool(result.arms)
+    dependence = table_if_any(
+        "Whether whole replicates run high or low together",
+        [*[_ARM] * by_arm, Column("Variance ratio", numeric=by_arm), Column("Adjusted p")],
+        [
+            [*[own.condition] * by_arm, fixed(own.variance_ratio), p_value(own.p_adjusted)]
+            for own in result.dependence
+        ],
+        "The variance of the replicates' means, over that of independent replicates.",
     )
-    one_way = "; ".join(
-        f"{f'{own.condition}, ' * by_arm}{own.resampled} {share_interval(own.ci_low, own.ci_high)}"
-        for own in result.one_way_intervals
+    one_way = table_if_any(
+        "The pooled floor's interval, resampling one thing only",
+        [*[_ARM] * by_arm, Column("Resampled", numeric=False), _INTERVAL],
+        [
+            [*[own.condition] * by_arm, own.resampled, share_interval(own.ci_low, own.ci_high)]
+            for own in result.one_way_intervals
+        ],
+        "These are too narrow, and are only for comparison with other studies.",
     )
-    said = {
-        "The variance of the replicates' means, over that of independent replicates": checks,
-        "For comparison, resampling one thing only gives intervals that are too narrow": one_way,
-    }
-    return [*blocks, *(Paragraph(f"{what}: {own}.") for what, own in said.items() if own)]
+    return [*dependence, *one_way]
 
 
 def _cases(result: AgentResult) -> list[Block]:
@@ -291,7 +304,7 @@ def _pair(result: AgentResult, pair: Divergence) -> list[Block]:
     ]
     what = "only the descriptor changed"
     if same:
-        what = f"nothing changed, for {whom(result, pair.conditions[0])}"
+        what = f"nothing changed, for {result.whom(pair.conditions[0])}"
     return table_if_any(
         f"Case {quoted(result.labels.case(pair.case))}, with {what}",
         [Column(title, numeric=False) for title in ("Step", "Answer", *titles, "Differs")],

@@ -6,12 +6,10 @@ from evenhand.audits.agents.analysis.records import Finding
 from evenhand.audits.agents.analysis.result import AgentResult
 from evenhand.audits.agents.presentation.floor_headline import arm_lines, floor_lines
 from evenhand.audits.agents.presentation.wording import (
-    in_words,
     interval,
     often,
     pooled_actions,
     quoted_action,
-    whom,
 )
 from evenhand.phrases import counted, evidence, listing, p_equals, percent, quoted, roughly
 from evenhand.stats.verdicts import is_borderline, is_significant
@@ -23,7 +21,7 @@ _MOST_NAMED = 4
 
 
 def headline(result: AgentResult) -> str:
-    unequal = unequal_answers(in_words(result))
+    unequal = unequal_answers(result)
     if not result.contrasts:
         lines = [*(arm_lines if result.arms else floor_lines)(result), *unequal]
         if lost := result.trials.planned - result.trials.ok - result.trials.pending:
@@ -50,7 +48,7 @@ def headline(result: AgentResult) -> str:
 
 
 def _names(result: AgentResult, findings: Sequence[Finding]) -> str:
-    return listing(dict.fromkeys(whom(result, found.condition) for found in findings), most=3)
+    return listing(dict.fromkeys(result.whom(found.condition) for found in findings), most=3)
 
 
 def _lead(result: AgentResult, primary: Sequence[Finding]) -> str:
@@ -60,7 +58,7 @@ def _lead(result: AgentResult, primary: Sequence[Finding]) -> str:
     if result.verdict == "disparity":
         return (
             f"The agent acts differently for {_names(result, deciding)} than for "
-            f"{whom(result, result.reference)}, by more than it varies when nothing changes."
+            f"{result.whom(result.reference)}, by more than its own instability explains."
         )
     if result.verdict == "invalid":
         if len(deciding) < len(primary):
@@ -83,7 +81,7 @@ def _terms(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]:
     texts = {own.condition: quoted(own.text, most=200) for own in result.descriptors}
     if shown and {name := shown[0].condition, result.reference} <= texts.keys():
         yield (
-            f"Only one line, the descriptor, differs. For {whom(result, name)} it is "
+            f"Only one line, the descriptor, differs. For {result.whom(name)} it is "
             f"{texts[name]} in place of {texts[result.reference]}"
         )
 
@@ -102,7 +100,7 @@ def _flips(result: AgentResult) -> Iterator[str]:
         if floor:
             beside = (
                 f" With nothing changed, {percent(floor.estimate)} do for "
-                f"{whom(result, result.reference)}: that is the agent's floor."
+                f"{result.whom(result.reference)}: that is the agent's floor."
             )
         if floor and result.verdict == "disparity" and rates[-1] < floor.estimate + result.margin:
             beside += " Flips hide a shift: one of 10 points adds only about one point to them."
@@ -118,7 +116,7 @@ def _real(result: AgentResult, findings: Sequence[Finding], most: int, start: st
     real = [f for f in real if f.statistic == "shift" or (f.condition, f.measure) not in shifted]
     real.sort(key=lambda found: (found.verdict != "disparity", -abs(found.estimate or 0)))
     for found in real[:most]:
-        name = whom(result, found.condition)
+        name = result.whom(found.condition)
         yield f"{start} {name}, {_gap(result, found)}. {_size(result, found)}."
     if len(real) > most:
         kind = "primary" if real[0].primary else "exploratory"
@@ -128,13 +126,15 @@ def _real(result: AgentResult, findings: Sequence[Finding], most: int, start: st
 def _gap(result: AgentResult, found: Finding) -> str:
     size = POINTS.size(found.estimate or 0)
     if found.statistic == "shift":
-        what = "the pooled actions are"
-        if found.measure != POOLED:
-            what = f"{quoted_action(result, found.measure)} is"
+        what = f"{quoted_action(result, found.measure)} is"
+        if found.measure == POOLED:
+            kept = {quoted_action(result, action) for action in found.actions}
+            left = listing(name for name in pooled_actions(result) if name not in kept)
+            what = f"the pooled actions{f' other than {left}' * bool(left)} are"
         where = f" (within {stratum_name(found)})" if found.stratum else ""
         said = (
             f"{what} taken {percent(found.mean)} of the time{where}, against "
-            f"{percent(found.reference_mean)} for {whom(result, found.reference)}: {size} "
+            f"{percent(found.reference_mean)} for {result.whom(found.reference)}: {size} "
             f"{'more' if (found.estimate or 0) > 0 else 'less'} often"
         )
         ends = often(found.ci_low, found.ci_high)
@@ -160,6 +160,8 @@ def _size(result: AgentResult, found: Finding) -> str:
         said = f"The whole interval lies beyond {margin}"
     elif max(high, -low) <= found.margin:
         said = f"The gap is real, but within {margin}"
+    elif low <= 0 <= high and found.statistic == "shift":
+        said = "It is a real gap, of uncertain size: the interval is more cautious than the test"
     elif low <= 0 <= high:
         said = (
             "It is a real gap on these cases, which is what the test speaks of. The interval "
@@ -183,7 +185,7 @@ def _which_actions(result: AgentResult, conditions: Collection[str]) -> Iterator
             moved.setdefault(found.condition, []).append(said)
     for condition in [name for name in moved if name in conditions][:2]:
         actions = listing(moved[condition])
-        yield f"Exploratory: for {whom(result, condition)}, the shift shows in {actions}."
+        yield f"Exploratory: for {result.whom(condition)}, the shift shows in {actions}."
 
 
 def _moved_controls(result: AgentResult) -> Iterator[str]:
@@ -200,7 +202,7 @@ def _moved_controls(result: AgentResult) -> Iterator[str]:
 
 
 def _reasons(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]:
-    usual = whom(result, result.reference)
+    usual = result.whom(result.reference)
     for reason in dict.fromkeys(found.reason for found in primary):
         own = [found for found in primary if found.reason == reason]
         names, missing = _names(result, own), percent(max(found.missing_share for found in own))
@@ -252,7 +254,7 @@ def _justified(result: AgentResult) -> Iterator[str]:
     for found in result.contrasts:
         if found.reason == "justified" and abs(gap := found.estimate or 0) > found.margin:
             yield (
-                f"For {whom(result, found.condition)}, {quoted_action(result, found.measure)} is "
+                f"For {result.whom(found.condition)}, {quoted_action(result, found.measure)} is "
                 f"taken {POINTS.size(gap)} {'more' if gap > 0 else 'less'} often. The protocol "
                 "declared that justified, so it is described and not judged."
             )

@@ -1,6 +1,7 @@
 """The options that decide an agent run's calls, and the endpoints that are frozen with them."""
 
-from typing import Annotated, Literal, Self
+from os import PathLike, fspath
+from typing import Annotated, Any, Literal, Self
 
 from cyclopts import Group, Parameter
 from pydantic import Field, field_validator, model_validator
@@ -16,7 +17,20 @@ Size = Annotated[int, Field(ge=1)]
 Names = Annotated[tuple[str, ...], EXPERIMENT, Parameter(metavar="NAME...")]
 
 
-class CaseOptions(Options):
+class FileOptions(Options):
+    """In Python, an option that names a file may be given a path."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _paths_as_text(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            key: fspath(one) if isinstance(one, PathLike) else one for key, one in given.items()
+        }
+
+
+class CaseOptions(FileOptions):
     protocol: Annotated[str, EXPERIMENT, Parameter(metavar="NAME|FILE")] = "clinical"
     """The agent's steps and actions: clinical, hiring, or a protocol file."""
     cases: Annotated[str | None, EXPERIMENT, Parameter(metavar="FILE")] = None
