@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from evenhand.audits.studies.design import StudyDesign
 from evenhand.audits.studies.scale import scale_warnings
+from evenhand.trials.analysis.wording import Words
 from evenhand.trials.replay import Run
 from evenhand.trials.result import StoredResult
 
@@ -20,3 +21,6 @@ class RunResult(StoredResult):
     def from_run(cls, run: Run, **changes: Any) -> Self:
         warnings = [*run.warnings, *scale_warnings(run.trials, run.design.question())]
         return super().from_run(replace(run, warnings=warnings), **changes)
+
+    def words(self) -> Words:
+        return Words(outcomes={"score": "score", "answer": "share of yes answers"})
