@@ -1,5 +1,6 @@
 """What the headline and the report say of figures that are right."""
 
+import json
 import re
 
 import evenhand
@@ -29,6 +30,18 @@ def test_scores_do_not_stand_in_for_decisions_in_silence(example):
     assert 'Selected means "score" strictly above its median' in result.headline
     assert "add --selected decision" in result.warnings[0]
     assert not evenhand.audit(example, score="score", cutoff=60, group="sex").warnings
+
+
+def test_a_cut_that_only_fills_blanks_is_not_said_to_decide_for_everyone(write):
+    records = [{"score": score, "groups": {"sex": "MF"[score % 2]}} for score in range(9)]
+    records[0]["recommendation"] = "advance"
+    result = evenhand.audit(write(json.dumps(records), "scored.json"))
+    assert 'Where "recommendation" is blank, selected means "score"' in result.headline
+
+
+def test_within_margin_names_what_was_compared(example):
+    lead = evenhand.audit(example, group="sex").headline.splitlines()[0]
+    assert lead == "By sex, the data rule out an impact ratio below four-fifths for every group."
 
 
 def test_no_interval_is_written_with_a_dash(example):

@@ -62,7 +62,7 @@ def assignments(cases, pair, event):
 def test_the_headline_says_whether_the_unknown_could_overturn_it():
     few = audit_counts(a=(500, 1000), b=(250, 1000), unknown=(5, 10))
     many = audit_counts(a=(500, 1000), b=(250, 1000), unknown=(400, 800))
-    assert "a ratio below four-fifths would remain" in few.headline
+    assert "would stay below four-fifths" in few.headline
     assert f"{rows_of(many)['b'].bounds.tipping_point} of them" in many.headline
     assert few.verdict == many.verdict == "disparity"
 

@@ -248,7 +248,7 @@ def _fake_groups(records: pl.DataFrame, seed: int) -> tuple[list[Attribute], pl.
         records.with_columns(n=pl.Series(share), g0=pl.lit(code, pl.Int16))
         for code, share in enumerate((sizes - first, first))
     )
-    return [Attribute("synthetic_group", "other", ["Fake A", "Fake B"], dealt["g0"], {})], dealt
+    return [Attribute("synthetic group", "other", ["Fake A", "Fake B"], dealt["g0"], {})], dealt
 
 
 def _refuse_nothing_to_compare(

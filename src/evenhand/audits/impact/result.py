@@ -232,7 +232,10 @@ class LL144Summary(Record):
 
 
 class Outcome(Record):
-    """What counted as being selected. The last four fields describe a cut in the scores."""
+    """What counted as being selected. The fields after `adverse` describe a cut in the scores.
+
+    With `fills_blanks_in`, the cut decides only where that column of decisions is blank.
+    """
 
     column: str
     rule: Literal["decision", "counts", "median", "cutoff", "top_frac"]
@@ -241,6 +244,7 @@ class Outcome(Record):
     median: float | None = None
     tied: int | None = None
     tied_share: float | None = None
+    fills_blanks_in: str | None = None
 
 
 class Totals(Record):

@@ -222,6 +222,7 @@ def _outcome(log: Log, options: AuditOptions) -> Outcome:
         median=cut.median,
         tied=cut.tied,
         tied_share=float(cut.tied_share),
+        fills_blanks_in=roles.selected,
     )
 
 

@@ -78,7 +78,7 @@ def _to_clear(
     counts: TableCounts,
     bounds: Callable[[Sequence[str], Sequence[str], Basis], Bounds | None],
 ) -> int | None:
-    """A floor on how many could lift every group with a disparity; `None` if no number could.
+    """A lower bound on how many could lift every group with a disparity; `None` if all fail.
 
     Closing the gap to the group that was named is not enough while the gap to another large group
     stays open. Each pair is taken alone, and the hardest pairs are those with the largest groups.

@@ -171,7 +171,7 @@ def reading_section(result: AuditResult) -> Section:
     for attribute, spellings in result.labels.items():
         read_as = defaultdict(set)
         for raw, group in spellings.items():
-            if tidy(raw) and tidy(raw) != group:
+            if tidy(raw) and tidy(raw) != (group or "Unknown"):
                 read_as[group or "Unknown"].add(quoted(tidy(raw), most=120))
         merged += [
             [attribute, group, ", ".join(sorted(raws))] for group, raws in sorted(read_as.items())

@@ -91,7 +91,8 @@ def _lead(result: AuditResult, findings: Sequence[Finding]) -> str:
         small = any(f.judged.small and f.judged.verdict == "inconclusive" for f in findings)
         which = f"group of at least {share} of applicants" if small else "group"
         finding = "the data rule out an impact ratio below four-fifths"
-        return f"For every {which}, {finding}{within(result)}."
+        by = listing(result.labels)
+        return f"By {by}, {finding} for every {which}{within(result)}."
     if result.verdict == "inconclusive":
         return (
             f"This log neither shows nor rules out a real gap beyond four-fifths{within(result)}."
@@ -291,7 +292,8 @@ def _plain_rule(result: AuditResult) -> Iterator[str]:
     # A reference of the user's choosing must not soften the rule, so the highest rate comes first.
     named = bool(result.manifest.settings.get("reference")) and shown != strict
     how = ", which compares the shares not flagged," * result.outcome.adverse
-    scope = " in the pooled log" if result.strata else " from end to end" if result.stages else ""
+    scope = " from end to end" * bool(result.stages)
+    scope += f" when every {_stratum(result)} is pooled" * bool(result.strata)
     text = f"The plain four-fifths rule{how} finds {strict if named else shown} below its line"
     text += f"{scope}{', measured against the highest rate' * named}."
     if not result.strata:
@@ -356,4 +358,6 @@ def _overturn(result: AuditResult, findings: Sequence[Finding]) -> str:
             " In the worst case they might overturn this result, but it would take at least "
             f"{max(filter(None, points)):,} of them to bring the ratios up to four-fifths."
         )
-    return " Whatever their groups, a ratio below four-fifths would remain."
+    return (
+        " Whatever their groups, at least one group with a disparity would stay below four-fifths."
+    )

@@ -48,7 +48,8 @@ def method_section(result: AuditResult) -> Section:
         (
             "Swaps and flips",
             "The fewest changes that would move a result across a line. A swap moves one "
-            "selection between groups; a flip changes one decision.",
+            "selection between groups; a flip changes one decision. Flips are counted against "
+            "Fisher's p, not the adjusted p.",
         ),
     ]
     if result.outcome.adverse:

@@ -55,7 +55,10 @@ def cut_rule(result: AuditResult) -> str:
         "cutoff": f"{column} at or above {at}",
         "top_frac": f"the top of {column}, down to {at}",
     }
-    return f"{verb(result).capitalize()} means {rules[result.outcome.rule]}"
+    meaning = f"{verb(result)} means {rules[result.outcome.rule]}"
+    if decisions := result.outcome.fills_blanks_in:
+        return f"Where {quoted(decisions)} is blank, {meaning}"
+    return meaning[0].upper() + meaning[1:]
 
 
 def describe_cut(result: AuditResult) -> list[str]:
