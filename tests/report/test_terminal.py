@@ -13,7 +13,7 @@ def test_no_figure_is_cut_short_at_any_width(width):
     result = audit_counts(**{"a long name " * 5: (6_000_000, 12_345_678), "b": (3, 10)})
     text = io.StringIO()
     show(result.document(), Console(file=text, width=width, force_terminal=True, color_system=None))
-    assert all(figure in text.getvalue() for figure in ("12,345,678", "48.6%", "0.22–1.24"))
+    assert all(figure in text.getvalue() for figure in ("12,345,678", "48.6%", "0.22 to 1.24"))
     assert width == 40 or max(map(len, text.getvalue().splitlines())) <= width
 
 

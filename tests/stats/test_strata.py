@@ -36,7 +36,7 @@ def test_agrees_with_statsmodels(seed):
     assert found.rate_ratio == pytest.approx(oracle.riskratio_pooled)
     assert found.odds_ratio == pytest.approx(oracle.oddsratio_pooled)
     assert found.p_value == pytest.approx(oracle.test_null_odds().pvalue)
-    assert found.p_corrected == pytest.approx(oracle.test_null_odds(correction=True).pvalue)
+    assert found.continuity_p == pytest.approx(oracle.test_null_odds(correction=True).pvalue)
     assert found.homogeneity_p == pytest.approx(oracle.test_equal_odds(adjust=True).pvalue)
 
 
@@ -80,7 +80,7 @@ def test_the_published_ricci_figures(reference):
     known = json.loads((reference / "impact_expected.json").read_text())["ricci_stratified_B_vs_W"]
     found = compare_within_strata([3, 6], [8, 19], [16, 25], [25, 43])
     assert found.exact_lower_p == pytest.approx(known["exact_lower_tail"])
-    assert found.p_corrected == pytest.approx(known["cmh_p_corrected"])
+    assert found.continuity_p == pytest.approx(known["cmh_p_corrected"])
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ class StratifiedComparison:
         ci_low, ci_high: Score interval for the rate ratio with the same weights (Miettinen and
             Nurminen 1985, Statistics in Medicine 4:213).
         z, p_value: The Mantel-Haenszel test, two-sided, without continuity correction.
-        p_corrected: The same with it.
+        continuity_p: The same with it.
         exact_p, exact_lower_p: The exact multiple-pools test, from the sum of each stratum's
             hypergeometric distribution (Birch 1964, JRSS B 26:313). `None` for fractional counts,
             and where the sum's standard deviation is over 500, when `p_value` is as good.
@@ -39,7 +39,7 @@ class StratifiedComparison:
     odds_ratio: float | None
     z: float | None
     p_value: float | None
-    p_corrected: float | None
+    continuity_p: float | None
     exact_p: float | None
     exact_lower_p: float | None
     homogeneity_p: float | None
@@ -84,7 +84,7 @@ def combine_strata(
         odds_ratio=odds,
         z=excess / sd if sd else None,
         p_value=normal_p(excess / sd) if sd else None,
-        p_corrected=normal_p(max(0, abs(excess) - 0.5) / sd) if sd else None,
+        continuity_p=normal_p(max(0, abs(excess) - 0.5) / sd) if sd else None,
         exact_p=None if tails is None else float(tails.no_likelier[0]),
         exact_lower_p=None if tails is None else min(1.0, float(tails.below[0] + tails.at[0])),
         homogeneity_p=_breslow_day(tables, odds) if exact and odds else None,

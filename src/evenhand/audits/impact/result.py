@@ -144,7 +144,7 @@ class Stratified(Record):
     odds_ratio: float | None
     z: float | None
     p_value: float | None
-    p_corrected: float | None
+    continuity_p: float | None
     exact_p: float | None
     exact_lower_p: float | None
     homogeneity_p: float | None
