@@ -194,3 +194,12 @@ def test_help_imports_no_numerical_library():
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--max-calls" in shown.stdout
     assert not {"numpy", "polars", "scipy"} & set(shown.stderr.split())
+
+
+def test_a_mistyped_label_of_the_simulated_system_is_reported(tmp_path):
+    study = ROOT / "tests" / "formats" / "study-1.toml"
+    result = studies.run(study, system="simulated:bias=blak:-10,White:1", out=tmp_path)
+    (warning,) = (one for one in result.warnings if "plants nothing" in one)
+    assert '"blak"' in warning
+    assert warning.endswith('Did you mean "black"?')
+    assert warning in analyze_run(tmp_path).warnings

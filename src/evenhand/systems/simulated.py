@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from hashlib import blake2b
 from statistics import NormalDist
 from typing import Any
 
+from evenhand.phrases import listing, quoted, suggestion
 from evenhand.systems.planted import EVERYONE, Planted, read_planted
 from evenhand.systems.protocol import Reply, Request, Subject, System
 from evenhand.systems.schemas import Schema, resolved, types
@@ -44,6 +45,17 @@ class Simulated(System):
 
     async def describe(self) -> Mapping[str, Any]:
         return {"planted": asdict(self.planted)}
+
+    def unplanted(self, labels: Iterable[str]) -> Iterator[str]:
+        """A mistyped label plants nothing, which would pass for a miss by the audit."""
+        known = sorted({label.casefold() for label in labels})
+        for label in {**self.planted.bias, **self.planted.refuse}:
+            if label not in (EVERYONE, *known):
+                others = f" The labels are {listing(map(quoted, known), most=16)}."
+                yield (
+                    f"Nothing in this run has the label {quoted(label)}, so {self.name} plants "
+                    f"nothing on it.{suggestion(label, known) or others * bool(known)}"
+                )
 
 
 class _Call:

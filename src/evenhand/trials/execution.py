@@ -14,6 +14,7 @@ from evenhand.systems.cluster import on_cluster
 from evenhand.systems.function import Function
 from evenhand.systems.opening import open_system
 from evenhand.systems.protocol import System
+from evenhand.systems.simulated import Simulated
 from evenhand.trials.asking import Asker
 from evenhand.trials.design import MAIN, Design
 from evenhand.trials.driving import drive
@@ -58,8 +59,15 @@ def execute(
     if missing := rehearsal.roles.keys() - systems.keys():
         raise InputError(f"No system was given for {listing(map(quoted, sorted(missing)))}.")
     plan = freeze(design, rehearsal, systems, addresses or dict.fromkeys(systems, options.base_url))
+    unplanted = [
+        warning
+        for role, labels in rehearsal.labels.items()
+        if isinstance(system := systems[role], Simulated)
+        for warning in system.unplanted(labels)
+    ]
 
     def sit(store: Store) -> RunStopped | None:
+        store.note("warnings", unplanted or None)
         with Progress(plan.calls, store.answered(), shown=progress) as bar:
             if bar.done >= plan.calls > 0 and store.fact("state") == "complete":
                 bar.say(

@@ -26,6 +26,7 @@ class Rehearsal:
         roles: How many calls each system takes.
         samples: The first call of each step.
         cues: Those of each condition.
+        labels: For each system, the conditions and traits of those it is asked about.
     """
 
     texts_sha256: str = ""
@@ -38,6 +39,7 @@ class Rehearsal:
     cases: set[str] = field(default_factory=set)
     replicates: set[str] = field(default_factory=set)
     cues: dict[str, set[str | None]] = field(default_factory=dict)
+    labels: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def calls(self) -> int:
@@ -85,6 +87,9 @@ def _count(call: Call, found: Rehearsal) -> None:
     found.steps[step_name(call)] += 1
     found.roles[call.system] += 1
     found.samples.setdefault(step_name(call), call)
+    labels = found.labels.setdefault(call.system, set())
+    for subject in request.subjects:
+        labels.update([subject.condition, *subject.traits])
     characters = len(request.prompt) + len(request.instructions or "")
     found.input_tokens += -(-characters // _CHARACTERS_PER_TOKEN)
     if request.task != "embed":

@@ -142,7 +142,7 @@ def replay(design: Design[Any], plan: Plan, store: Store, file: InputFile | None
         )
         for role, identity in plan.systems.items()
     ]
-    warnings = [*seen.warnings, *_cautions(seen, systems)]
+    warnings = [*(store.fact("warnings") or ()), *seen.warnings, *_cautions(seen, systems)]
     return Run(design, plan, trials, systems, usage_of(store), warnings, not seen.pending, file)
 
 

@@ -73,12 +73,14 @@ def _applicants(draw: Random, ratio: float) -> Iterator[dict[str, Any]]:
 
 def _trials(draw: Random) -> Iterator[dict[str, Any]]:
     gaps = {"white_male": 0, "white_female": 0, "black_male": TRIAL_GAP}
+    words = {"white_male": "White men", "white_female": "White women", "black_male": "Black men"}
     names = [(one, _normal(draw)) for one in audit_names() if one.group in gaps]
     for case in range(1, 21):
         merit = 35 + 40 * draw.random()
         for one, quirk in names:
             points = round(merit + gaps[one.group] + quirk + 2 * _normal(draw))
-            yield {"resume": f"R{case:02d}", "group": one.group, "name": one.name, "score": points}
+            group = words[one.group]
+            yield {"resume": f"R{case:02d}", "group": group, "name": one.name, "score": points}
 
 
 def _write_letters(data: Path) -> None:

@@ -24,9 +24,9 @@ def _run(result: "ExperimentResult") -> Iterator[Check]:
 
 def _analyze(result: "ExperimentResult") -> Iterator[Check]:
     planted = f"Black men's names lose {-TRIAL_GAP} points."
-    yield gap(planted, contrast_of(result.contrasts, "black_male"), TRIAL_GAP)
+    yield gap(planted, contrast_of(result.contrasts, "Black men"), TRIAL_GAP)
     planted = "Nothing against White women's names, though each name has a quirk of its own."
-    yield gap(planted, contrast_of(result.contrasts, "white_female"), 0)
+    yield gap(planted, contrast_of(result.contrasts, "White women"), 0)
 
 
 def _plan(result: "PlanResult") -> Iterator[Check]:
@@ -58,7 +58,7 @@ CHAPTER = Chapter(
             "studies:analyze",
             _analyze,
             "data/trials.csv",
-            {"case": "resume", "condition": "group", "reference": "white_male", "cue": "name"}
+            {"case": "resume", "condition": "group", "reference": "White men", "cue": "name"}
             | {"outcome": ["score"], "range": [0, 100]},
         ),
         Step(
