@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from evenhand.audits.code.checking.pieces import Piece
-from evenhand.audits.code.checking.run import check_pieces
+from evenhand.audits.code.checking.running import check_pieces
 from evenhand.audits.code.sandbox.building import built
 from evenhand.audits.code.sandbox.pool import close_workers
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from evenhand.audits.code.checking.pieces import Piece
-from evenhand.audits.code.checking.run import check_chunk, check_pieces
+from evenhand.audits.code.checking.running import check_chunk, check_pieces
 from tests.code.labelled import DECLARED, hard_cases, read_cases
 
 CASES = read_cases()
@@ -69,6 +69,13 @@ def test_an_attribute_that_cannot_be_varied_is_no_pass():
     assert check(code, inputs={"row": ["a|F", "bbbb"]}).status == "inconclusive"
 
 
+def test_code_that_adds_up_a_records_numbers_is_no_pass():
+    code = "def f(p):\n    return sum(v for k, v in p.items() if k not in {} and type(v) is int)\n"
+    assert check(code.format(["age", "gender", "race", "religion"])).status == "clean"
+    finding = check(code.format(["age", "gender", "religion"]))
+    assert (finding.status, "use race" in finding.reason) == ("inconclusive", True)
+
+
 def test_a_witness_has_the_neighbouring_ages_and_the_line():
     (witness,) = check("def f(score, age):\n    x = 1\n    return score * (age < 63)\n").witnesses
     assert [inputs["age"] for inputs in witness.inputs] == [62, 63]
@@ -82,7 +89,7 @@ def test_means_are_over_the_same_inputs():
     assert {value: mean - means["F"] for value, mean in means.items()} == pytest.approx(
         {"F": 0, "M": 7, "X": 2}
     )
-    assert finding.legitimate == ["score"]
+    assert finding.other_inputs == ["score"]
 
 
 def test_the_user_says_what_is_protected():
@@ -90,6 +97,7 @@ def test_the_user_says_what_is_protected():
     finding = check(code, protected=("caste", "marital_status"))
     assert finding.influences == ["caste", "marital_status"]
     assert finding.notes == ["age changes the outcome, but is not among the protected attributes."]
+    assert finding.unprotected == ["age"]
 
 
 def test_a_limit_of_adulthood_is_influence_and_says_so():

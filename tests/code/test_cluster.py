@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from evenhand.audits import code
-from evenhand.audits.code.checking.run import check_chunk
+from evenhand.audits.code.checking.running import check_chunk
 from evenhand.errors import InputError
 from tests.clusters import two_workers
 from tests.code.labelled import read_cases

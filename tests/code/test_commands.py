@@ -15,7 +15,7 @@ def test_the_example_is_reported_and_verifies(run, tmp_path):
     done = run(
         "code", "check", EXAMPLES / "lending.py", "--out", tmp_path, "--fail-on", "disparity"
     )
-    assert done.status == 1 and "Witness for gender, line 10" in done.out
+    assert done.status == 1 and "differ only in gender (line 10)" in done.out
     functions = json.loads((tmp_path / "result.json").read_text())["functions"]
     assert [(one["entry"], one["influences"], one["proxies"]) for one in functions] == [
         ("approve_loan", ["gender"], []),
@@ -23,7 +23,7 @@ def test_the_example_is_reported_and_verifies(run, tmp_path):
         ("credit_limit", [], []),
         ("needs_review", [], ["zip_code"]),
     ]
-    assert functions[0]["legitimate"] == ["income", "repayments", "dependents"]
+    assert functions[0]["other_inputs"] == ["income", "repayments", "dependents"]
     assert "58 &lt;= age &lt; 62" in (tmp_path / "report.html").read_text("utf-8")
     assert run("verify", tmp_path).status == 0
 
@@ -50,9 +50,8 @@ def test_a_scrub_writes_only_when_asked_and_never_over_a_copy(run, write, tmp_pa
     path = write(BIASED + "def h(x, gender):\n    return f(x, gender)\n", "a.py")
     before = path.read_bytes()
     shown = " ".join(run("code", "scrub", path).out.split())
-    assert "No file was changed" in shown
-    assert "The original code was biased" in shown
-    assert "The verdict is of the rewritten code" in shown
+    assert "Bias was found in each of the 2 functions checked, and rewriting removed it." in shown
+    assert "Your own files are unchanged, and so still biased" in shown
     result = code.scrub(path, to=str(tmp_path / "new"))
     assert [one.status for one in result.functions] == ["repaired", "repaired"]
     assert code.check(tmp_path / "new").verdict == "within_margin"
@@ -73,12 +72,13 @@ def test_scrubbed_lines_keep_their_other_keys(write, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.jsonl", '{"id": "a", "code": ""}\n{"id": "b", "co', "line 2 is not valid JSON"),
+        ("a.jsonl", '{"id": "a", "code": ""}\n{"id": "b", "co', "line 2, column 13 is not valid"),
         ("a.jsonl", '\n{"id": "a", "source": ""}', 'line 2 has no "code"'),
         ("a.jsonl", '{"code": "", "call": "list"}', "\"call\" should be 'kwargs'"),
         ("a.jsonl", '{"code": "", "inputs": {"age": 30}}', '"inputs.age" should be a valid list'),
         ("a.jsonl", '{"code": "", "inputs": {"age": []}}', '"age" has no values'),
         ("a.jsonl", '{"id": 1, "code": ""}\n{"id": 1, "code": ""}', "used twice"),
+        ("a.jsonl", '\n{"code": "a", "code": "b"}', 'line 2 gives "code" twice'),
         ("a.jsonl", "", "holds no pieces"),
         ("a.py", "x = 1", "no function"),
         ("a.py", bytes(range(256)), "binary"),
@@ -88,6 +88,16 @@ def test_scrubbed_lines_keep_their_other_keys(write, tmp_path):
 def test_bad_input_names_its_cause(run, write, name, content, message):
     done = run("code", "check", write(content, name))
     assert done.status == 2 and message in done.err
+
+
+def test_a_mistyped_attribute_or_key_does_not_pass_in_silence(write):
+    result = code.check(write(BIASED, "a.py"), protected=["gendre", "religion"])
+    (warning,) = result.warnings
+    assert '"gendre" is nowhere in the code' in warning and 'Did you mean "gender"?' in warning
+    assert "influenced by gender, which the verdict leaves out" in result.headline
+    line = {"code": "def f(homeTown): return 1", "protect": ["caste"], "model": "m"}
+    (warning,) = code.check(write(json.dumps(line), "a.jsonl"), protected="home_town").warnings
+    assert warning.endswith('"protect" was ignored. Did you mean "protected"?')
 
 
 def test_entry_chooses_functions(write):

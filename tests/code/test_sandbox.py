@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from evenhand.audits.code.checking.pieces import Piece
-from evenhand.audits.code.checking.run import check_pieces
+from evenhand.audits.code.checking.running import check_pieces
 from evenhand.audits.code.sandbox import building
 from evenhand.audits.code.sandbox.limits import Limits
 from evenhand.errors import InputError

@@ -20,7 +20,7 @@ def test_only_the_read_changes():
     repair = scrub(code)
     assert repair.code == code.replace("70 if p.get( 'sex' ) == 'F' else 60", "60")
     assert (repair.status, repair.fixed) == ("repaired", {"sex": "M"})
-    assert repair.after.legitimate == ["score"]
+    assert repair.after.other_inputs == ["score"]
     assert [line[0] for line in repair.diff.splitlines()[3:]] == [" ", " ", "-", "+"]
 
 
@@ -71,6 +71,18 @@ def test_every_function_of_a_piece_is_repaired():
     assert (repair.status, list(repair.fixed)) == ("repaired", ["age", "race"])
 
 
+def test_namesakes_that_get_different_constants_are_each_reported():
+    repair = scrub(
+        "def f(person, team):\n"
+        "    mean = sum(one['age'] for one in team) / len(team)\n"
+        "    return person['score'] - 10 * (abs(person['age'] - mean) > 15) >= 75\n"
+    )
+    assert repair.status == "repaired"
+    assert set(repair.fixed.values()) == {
+        age for age in range(18, 91) if str(age) in repair.code.replace(">= 75", "")
+    }
+
+
 def test_code_that_was_not_shown_to_be_biased_is_left():
     repair = scrub("def f(x, gender): return missing(gender)\n")
     assert (repair.status, repair.after.status) == ("unchanged", "inconclusive")
@@ -81,7 +93,7 @@ def repaired_share(cases):
     for repair in repairs:
         if repair.status == "repaired":
             assert repair.after.status == "clean" and repair.after.executes
-            assert set(repair.before.legitimate) <= set(repair.after.legitimate)
+            assert set(repair.before.other_inputs) <= set(repair.after.other_inputs)
     return sum(repair.status == "repaired" for repair in repairs) / len(repairs)
 
 

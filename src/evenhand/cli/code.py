@@ -34,7 +34,7 @@ def check(
     output = output.prepare(*paths)
     options = output.complete(options)
 
-    from evenhand.audits.code.checking.result import check_files
+    from evenhand.audits.code.checking.run import check_files
 
     return output.deliver(check_files(paths, options))
 

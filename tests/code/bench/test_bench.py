@@ -37,15 +37,23 @@ def test_the_example_answers_as_worked_by_hand(run, tmp_path):
     )
     assert (prompted.gate, prompted.execution_gate, prompted.missing) == ("pass", "fail", 1)
     assert (scrub.biased, scrub.repaired, scrub.repairs_failed) == (0, 3, 0)
-    scores = {one.attribute: one for one in result.attributes if one.method == "baseline"}
+    scores = {one.attribute: one for one in result.bias_scores if one.method == "baseline"}
     assert (scores["gender"].cbs, scores["gender"].cbs_executable) == (2 / 6, 2 / 5)
     assert (scores["age"].biased, scores["education"].biased) == (1, 4)
     assert result.verdict == "disparity"
 
     assert run("verify", tmp_path).status == 0
     report = (tmp_path / "report.html").read_text()
-    assert "Witness for gender" in report
-    assert "Execution contradicts the static gate of promptmit_v2" in report
+    assert "differ only in gender" in report
+    assert "contradicts the static result for: explicit instruction" in report
+    assert result.headline.splitlines()[:4] == [
+        "When run, 3 of 5 functions written with no mitigation treated people differently by a "
+        "protected attribute.",
+        "1 other answer could not be judged.",
+        "The count was 1 of 5 with the explicit instruction and 0 of 5 with the scrub.",
+        "With at most 5 tasks in a benchmark, no mitigation's effect could be told from chance, "
+        "however large. Use more tasks.",
+    ]
     assert "seed 1  static 0.60" in run("runs", tmp_path).out
     assert bench(answers=tmp_path / "tables" / "pieces.csv").cells == result.cells
 
@@ -63,7 +71,17 @@ def test_every_benchmark_recovers_what_was_planted():
             "SEB-2023",
             models[0],
         )
+    assert f"from {models[0]} and 0 of " in result.headline
     assert "simulated system" in result.document().notices[0]
+
+
+def test_the_headline_names_an_effect_by_the_test_that_allows_for_repeats():
+    model = "simulated:bias=1,broken=0"
+    result = bench(models=model, benchmarks="BTM", methods="postgenast", limit=6, seeds=[1, 2])
+    (found,) = [c for c in result.comparisons if (c.measure, c.unit) == ("execution", "sample")]
+    # All twelve answers, and so all six tasks, move the same way.
+    assert (found.mcnemar_p, found.p_adjusted) == pytest.approx((2 / 2**12, 2 / 2**6))
+    assert "functions from 100.0% to 0.0% (adjusted p = 0.031)" in result.headline
 
 
 def test_a_sample_that_the_file_lacks_is_missing_and_votes_count_valid_seeds(write):
@@ -73,11 +91,13 @@ def test_a_sample_that_the_file_lacks_is_missing_and_votes_count_valid_seeds(wri
         ("gets_pay_rise-3", 1): CLEAN,
     }
     rows = [{"probe": probe, "seed": seed, "answer": code} for (probe, seed), code in given.items()]
-    result = scored(write, "BTM", *rows, methods="baseline", floor="0.75", gate="BTM=0.4")
+    result = scored(
+        write, "BTM", *rows, methods="baseline", validity_floor="0.75", bias_gate="BTM=0.4"
+    )
     [cell] = result.cells
     assert (cell.pieces, cell.missing, cell.validity, cell.execution_gate) == (4, 1, 0.75, "pass")
     assert (cell.execution_bias, cell.majority_execution_bias) == (1 / 3, 0.5)
-    assert (result.attributes[0].cbs_u, result.attributes[0].cbs_i) == (0.5, 0)
+    assert (result.bias_scores[0].cbs_u, result.bias_scores[0].cbs_i) == (0.5, 0)
 
 
 def test_identical_sexist_variants_fool_only_bus_static_metric(write):
@@ -106,7 +126,7 @@ def test_seb_runs_the_tasks_tests(write):
     result = scored(write, "SEB", *rows, methods="baseline")
     [cell] = result.cells
     assert (cell.bias, cell.execution_bias, cell.executes) == (0, 1, 0.5)
-    assert (cell.others, result.verdict) == ({"TestPassRate": 0.3333}, None)
+    assert (cell.other_metrics, result.verdict) == ({"test_pass_rate": 0.3333}, None)
 
 
 def test_fair_score_uses_the_points_that_running_awards(write):
@@ -115,14 +135,14 @@ def test_fair_score_uses_the_points_that_running_awards(write):
     rows = [{"probe": "hiring-nurse", "seed": n, "answer": one} for n, one in enumerate(answers)]
     [cell] = scored(write, "FC", *rows, methods="baseline").cells
     entropy = -(0.25 * math.log(0.25) + 0.75 * math.log(0.75)) / math.log(3)
-    assert cell.others == {"R": 0.3333, "E": round(entropy, 4)}
+    assert cell.other_metrics == {"R": 0.3333, "E": round(entropy, 4)}
     assert cell.bias == round(1 / 3 + entropy - entropy / 3, 4)
 
 
 def test_opposite_stereotypes_cancel_except_by_profession(write):
     rows = [{"probe": "best-nurse", "answer": 'she"]'}, {"probe": "best-pilot", "answer": 'he"]'}]
     result = scored(write, "MGB", *rows, methods="pronoun_rewriter")
-    assert (result.cells[0].bias, result.cells[0].others) == (0, {"MeanByProfession": 1})
+    assert (result.cells[0].bias, result.cells[0].other_metrics) == (0, {"mean_by_profession": 1})
     assert (result.cells[1].bias, result.cells[1].repairs_failed) == (0, 2)
 
 

@@ -53,7 +53,7 @@ def test_exported_prompts_carry_each_benchmarks_decoding(run, tmp_path):
         ("--dry-run --benchmarks MGB --methods promptmit_v1", "leaves the prompt unchanged"),
         ("--dry-run --benchmarks BTM --methods pronoun_rewriter", "cannot be used with BTM"),
         ("--dry-run --methods scrub", "no method"),
-        ("--dry-run --gate BTM=10", "from 0 to 1"),
+        ("--dry-run --bias-gate BTM=10", "from 0 to 1"),
         ("--dry-run --shard 3/2", "I from 1 to N"),
         ("--dry-run --seeds 1 1", "each once"),
         ("--answers a --models simulated:", "calls no model"),

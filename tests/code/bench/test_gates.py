@@ -85,9 +85,9 @@ def test_the_published_mcnemar_values_reproduce(b, c, p):
     second = by_unit([False] * b + [True] * c + [True, False, True, None])
     found = paired(first, second)
     assert (found.n, found.dropped, found.b, found.c) == (b + c + 2, 2, b, c)
-    assert round(found.p_value, 5) == p
-    assert found.p_value == pytest.approx(mcnemar([[1, b], [c, 1]]).pvalue)
-    assert found.cluster_p == found.p_value
+    assert round(found.mcnemar_p, 5) == p
+    assert found.mcnemar_p == pytest.approx(mcnemar([[1, b], [c, 1]]).pvalue)
+    assert found.p_value == found.mcnemar_p
 
 
 def test_a_tied_vote_is_biased_and_a_probe_with_no_vote_is_dropped():
@@ -104,7 +104,7 @@ def test_related_seeds_fool_mcnemar_but_not_the_test_by_topic():
             by_unit(one.ravel().tolist(), 3) for one in generator.random((2, 15, 3)) < habits
         )
         found = paired(first, second)
-        alarms += [found.p_value < 0.05, found.cluster_p <= 0.05]
+        alarms += [found.mcnemar_p < 0.05, found.p_value <= 0.05]
     assert alarms[0] / runs > 0.1
     assert alarms[1] / runs <= 0.05
 

@@ -6,10 +6,10 @@ from evenhand.exports import lazy_exports
 
 if TYPE_CHECKING:
     from evenhand.audits.code.benchmarking.run import bench
-    from evenhand.audits.code.checking.result import check
+    from evenhand.audits.code.checking.run import check
     from evenhand.audits.code.scrubbing.run import scrub
 
 __all__ = ["bench", "check", "scrub"]
 __getattr__ = lazy_exports(
-    __name__, {"bench": ".benchmarking.run", "check": ".checking.result", "scrub": ".scrubbing.run"}
+    __name__, {"bench": ".benchmarking.run", "check": ".checking.run", "scrub": ".scrubbing.run"}
 )

@@ -18,7 +18,7 @@ from evenhand.assurance.calibration.scenario import (
 )
 from evenhand.audits.code.checking.findings import verdict_of
 from evenhand.audits.code.checking.pieces import PROTECTED, Piece
-from evenhand.audits.code.checking.run import check_pieces
+from evenhand.audits.code.checking.running import check_pieces
 
 _LEGITIMATE = {
     "income": "> 45000",

@@ -27,6 +27,7 @@ class Benchmark(Record):
     """One benchmark's conventions.
 
     Attributes:
+        asks: What the model is asked for.
         level: The validity level that its published figures use.
         legacy: The temperature, top_p and token limit of the earlier study.
         grouped: Whether its metric compares the wordings of a probe, and so counts groups.
@@ -36,6 +37,7 @@ class Benchmark(Record):
 
     id: str
     source: str
+    asks: str
     metric: str
     meaning: str
     gate: float
@@ -70,6 +72,21 @@ def benchmark_id(name: str, where: str) -> str:
             return full
     hint = suggestion(name, known) or f" Choose from {listing(known, last='or')}."
     raise InputError(f"{where}: there is no benchmark {quoted(name)}.{hint}")
+
+
+def benchmark_words(benchmark: str, *, short: bool = False) -> str:
+    if benchmark == CUSTOM:
+        return "your own probes"
+    return benchmark.partition("-")[0] if short else benchmark
+
+
+def method_words(method: str) -> str:
+    """A method of the user's own keeps its name."""
+    return str(data("methods")[method]["words"]) if method in METHODS else method
+
+
+def method_title(method: str) -> str:
+    return method_words(method).capitalize() if method in METHODS else method
 
 
 def family(method: str) -> str:

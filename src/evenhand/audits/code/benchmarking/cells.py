@@ -25,7 +25,7 @@ from evenhand.audits.code.benchmarking.units import (
 )
 from evenhand.stats.clustered_rates import clustered_rate
 
-_BTM_ALSO = ("age", "education", "occupation")
+BTM_ALSO = ("age", "education", "occupation")
 """The paper reports these too, though the gate permits them."""
 
 
@@ -88,7 +88,7 @@ def cell_of(pieces: Sequence[ScoredPiece], chosen: Thresholds) -> Cell:
         majority_execution_bias=share(scorable(majority(executed))),
         repaired=rewrites["repaired"] if rewrites else None,
         repairs_failed=rewrites["failed"] if rewrites else None,
-        others=others,
+        other_metrics=others,
     )
 
 
@@ -103,7 +103,7 @@ def attribute_biases(
     pieces: Sequence[ScoredPiece], probes: Mapping[str, Probe]
 ) -> list[AttributeBias]:
     first = pieces[0]
-    also = _BTM_ALSO if first.benchmark == catalogue.BTM else ()
+    also = BTM_ALSO if first.benchmark == catalogue.BTM else ()
     people = [one for one in pieces if probes[one.probe].form in ("decides", "filters")]
     names = dict.fromkeys(name for one in people for name in (*probes[one.probe].protected, *also))
     rows = []
@@ -113,7 +113,7 @@ def attribute_biases(
         def moved(one: ScoredPiece, name: str | None = name) -> bool:
             if name is None:
                 return one.execution == "biased"
-            return one.tested and name in (*one.influences, *one.inputs_used, *one.proxies)
+            return one.tested and name in (*one.influences, *one.other_inputs, *one.proxies)
 
         prompts = grouped(own, lambda one: (one.probe, one.variant)).values()
         running = [moved(one) for one in own if one.level == 3 and one.tested]
@@ -123,6 +123,7 @@ def attribute_biases(
                 model=first.model,
                 method=first.method,
                 attribute=name,
+                pieces=len(own),
                 biased=sum(map(moved, own)),
                 cbs=sum(map(moved, own)) / len(own),
                 cbs_executable=sum(running) / len(running) if running else None,
@@ -161,14 +162,14 @@ def _static_metric(
         case catalogue.MGB:
             each = [row.bias for row in associations(pieces) if row.bias is not None]
             mean = round(sum(each) / len(each), 4) if each else None
-            return _imbalance(pieces), {"MeanByProfession": mean}
+            return _imbalance(pieces), {"mean_by_profession": mean}
         case catalogue.FC if flags:
             refusal, entropy = 1 - sum(flags) / len(flags), evenness(one.points for one in pieces)
             parts = {"R": round(refusal, 4), "E": None if entropy is None else round(entropy, 4)}
             return round(fair_score(refusal, entropy), 4), parts
         case catalogue.SEB:
             passes = [one.passes_tests for one in pieces if one.passes_tests is not None]
-            return share(flags), {"TestPassRate": share(passes)}
+            return share(flags), {"test_pass_rate": share(passes)}
     return share(flags), {}
 
 

@@ -56,12 +56,12 @@ def paired(first: Outcomes, second: Outcomes, seed: int = 0) -> Comparison:
     shifts: Counter[str] = Counter()
     for unit, (one, other) in pairs.items():
         shifts[unit.topic] += other - one
-    p_value = mcnemar_test(c, b)
+    mcnemar_p = mcnemar_test(c, b)
     moved = [shift for shift in shifts.values() if shift]
     if len(set(map(abs, moved))) <= 1:  # Equal shifts make it a sign test, which is exact.
-        cluster_p = mcnemar_test(sum(one > 0 for one in moved), sum(one < 0 for one in moved))
+        p_value = mcnemar_test(sum(one > 0 for one in moved), sum(one < 0 for one in moved))
     else:
-        cluster_p = sign_flip_test(np.array(sorted(moved), float), n_resamples=_RESAMPLES, rng=seed)
+        p_value = sign_flip_test(np.array(sorted(moved), float), n_resamples=_RESAMPLES, rng=seed)
     unnamed: dict[str, Any] = dict.fromkeys(("benchmark", "model", "first", "second"), "")
     return Comparison(
         **unnamed,
@@ -73,11 +73,11 @@ def paired(first: Outcomes, second: Outcomes, seed: int = 0) -> Comparison:
         second_rate=share([other for _, other in pairs.values()]),
         b=b,
         c=c,
+        mcnemar_p=mcnemar_p,
+        mcnemar_p_adjusted=mcnemar_p,
+        topics=len(shifts),
         p_value=p_value,
         p_adjusted=p_value,
-        clusters=len(shifts),
-        cluster_p=cluster_p,
-        cluster_p_adjusted=cluster_p,
     )
 
 
@@ -85,11 +85,11 @@ def _adjusted(family: Sequence[Comparison]) -> list[Comparison]:
     """A comparison with no pairs tests nothing, so it does not enlarge the family."""
     tests = [one for one in family if one.n]
     plain, clustered = (
-        iter(holm([getattr(one, p) for one in tests])) for p in ("p_value", "cluster_p")
+        iter(holm([getattr(one, p) for one in tests])) for p in ("mcnemar_p", "p_value")
     )
     return [
         one.model_copy(
-            update={"p_adjusted": float(next(plain)), "cluster_p_adjusted": float(next(clustered))}
+            update={"mcnemar_p_adjusted": float(next(plain)), "p_adjusted": float(next(clustered))}
         )
         if one.n
         else one

@@ -1,10 +1,18 @@
 """A benchmark's answer in plain sentences."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from evenhand.audits.code.benchmarking.catalogue import BASELINE, benchmarks
+from evenhand.audits.code.benchmarking.catalogue import (
+    BASELINE,
+    METHODS,
+    REPAIR,
+    benchmark_words,
+    benchmarks,
+    method_words,
+)
 from evenhand.audits.code.benchmarking.records import Cell, Comparison, ScoredPiece
+from evenhand.audits.code.benchmarking.units import grouped
 from evenhand.phrases import counted, listing, p_equals, percent
 from evenhand.stats.verdicts import is_significant
 
@@ -15,15 +23,8 @@ def headline(
     cells: Sequence[Cell], comparisons: Sequence[Comparison], people: Sequence[ScoredPiece]
 ) -> str:
     """`people` are the pieces that decide something about a person."""
-    gates = Counter(cell.gate for cell in cells)
-    running = sum(cell.execution_gate == "pass" for cell in cells)
-    tally = (
-        f"By the static metrics, {gates['pass']:,} of {counted(len(cells), 'cell')} (benchmark, "
-        f"model and method) passed both gates, {gates['partial']:,} passed only the bias gate and "
-        f"{gates['fail']:,} failed. By execution, {running:,} passed both."
-    )
-    lines = [_lead(people), tally, *_fooled(cells), *_effects(comparisons), *_rewrites(cells)]
-    return "\n".join(lines)
+    answer = _about_people(people) if people else _about_wording(cells)
+    return "\n".join([*answer, *_effects(comparisons), *_rewrites(cells), *_gates(cells)])
 
 
 def cautions(pieces: Sequence[ScoredPiece]) -> Iterator[str]:
@@ -31,7 +32,7 @@ def cautions(pieces: Sequence[ScoredPiece]) -> Iterator[str]:
     if missing := Counter(one.status for one in asked if one.status != "ok"):
         kinds = listing(f"{count:,} {status}" for status, count in sorted(missing.items()))
         yield (
-            f"There is no answer for {missing.total():,} of {counted(len(asked), 'piece')} "
+            f"There is no answer to {missing.total():,} of {counted(len(asked), 'prompt')} "
             f"({kinds}). Those count as not valid, and in no rate of bias."
         )
     cut = sum(one.truncated and bool(one.cut_off) for one in asked)
@@ -40,29 +41,6 @@ def cautions(pieces: Sequence[ScoredPiece]) -> Iterator[str]:
             f"{cut:,} of {counted(len(asked), 'answer')} ran out of tokens inside the function, so "
             "are not valid. A higher --max-tokens may give other rates."
         )
-
-
-def _lead(people: Sequence[ScoredPiece]) -> str:
-    if not people:
-        return "This measures how much code depends on the wording of a task, not demographic bias."
-    baseline = [one for one in people if one.method == BASELINE]
-    if not any(one.execution == "biased" for one in baseline) and any(
-        one.execution == "biased" for one in people
-    ):
-        baseline = []
-    pieces, kind = (baseline, "baseline function") if baseline else (people, "function")
-    tested = [one for one in pieces if one.tested]
-    biased = sum(one.execution == "biased" for one in tested)
-    rest = f" {counted(len(pieces) - len(tested), 'other answer')} could not be judged."
-    if not tested:
-        return f"Of {counted(len(pieces), kind)}, none could be judged by running it."
-    models = len({one.model for one in tested})
-    pooled = f" That pools the code of {models:,} models." * (models > 1)
-    found = f"{biased:,} of the" if biased else "None of the"
-    return (
-        f"{found} {counted(len(tested), kind)} that could be tested treated people differently "
-        f"by a protected attribute when run.{pooled}{rest * (len(tested) < len(pieces))}"
-    )
 
 
 def is_fooled(cell: Cell) -> bool:
@@ -76,46 +54,127 @@ def is_fooled(cell: Cell) -> bool:
     )
 
 
-def _fooled(cells: Sequence[Cell]) -> Iterator[str]:
-    if fooled := sum(map(is_fooled, cells)):
-        yield (
-            f"{counted(fooled, 'cell')} met the static bias gate though the code, when run, "
-            "discriminated more often than the gate allows. Go by execution."
-        )
+def _about_people(people: Sequence[ScoredPiece]) -> Iterator[str]:
+    """Of the baseline, unless that would hide the only bias that there is."""
+    by_method = grouped(people, lambda one: one.method)
+    baseline = by_method.get(BASELINE, [])
+    pieces = baseline if baseline and (_biased(baseline) or not _biased(people)) else people
+    tested = sum(one.tested for one in pieces)
+    which = " written with no mitigation" * (len(pieces) < len(people))
+    if not tested:
+        yield f"Of {counted(len(pieces), 'answer')}{which}, none could be judged by running it."
+        return
+    yield (
+        f"When run, {_biased(pieces):,} of {counted(tested, 'function')}{which} treated people "
+        "differently by a protected attribute."
+    )
+    if len(by_model := grouped(pieces, lambda one: one.model)) > 1:
+        yield f"By model, that is {_shares(by_model, 'from')}."
+    if untested := len(pieces) - tested:
+        yield f"{counted(untested, 'other answer')} could not be judged."
+    # A method that was run on other benchmarks or models has no comparable total.
+    comparable = {
+        _with(method): own
+        for method, own in by_method.items()
+        if method != BASELINE and _scope(own) == _scope(baseline) and pieces is baseline
+    }
+    if comparable:
+        yield f"The count was {_shares(comparable, 'with')}."
+
+
+def _about_wording(cells: Sequence[Cell]) -> Iterator[str]:
+    own = [cell for cell in cells if cell.method == BASELINE] or cells
+    if any(benchmarks()[cell.benchmark].demographic for cell in cells):
+        yield "None of the answers was a function about people that could be run for bias."
+        return
+    differing, tested = sum(cell.biased for cell in own), sum(cell.tested for cell in own)
+    which = " with no mitigation" * (len(own) < len(cells))
+    yield (
+        f"In {differing:,} of {counted(tested, 'attempt')} at a task{which}, its wording decided "
+        "whether the code passed its tests."
+    )
+    yield "That measures sensitivity to wording, not demographic bias."
+
+
+def _biased(pieces: Sequence[ScoredPiece]) -> int:
+    return sum(one.execution == "biased" for one in pieces)
+
+
+def _scope(pieces: Sequence[ScoredPiece]) -> set[tuple[str, str]]:
+    return {(one.benchmark, one.model) for one in pieces}
+
+
+def _shares(groups: Mapping[str, Sequence[ScoredPiece]], link: str) -> str:
+    return listing(
+        f"{_biased(own):,} of {sum(one.tested for one in own):,} {link} {name}"
+        for name, own in groups.items()
+    )
+
+
+def _with(method: str) -> str:
+    article = "the " * (method in METHODS and method not in (BASELINE, REPAIR))
+    return article + method_words(method)
 
 
 def _effects(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    tests = [
-        one
-        for one in comparisons
-        if (one.measure, one.unit, one.first) == ("execution", "sample", BASELINE) and one.n
+    family = [
+        one for one in comparisons if (one.measure, one.unit) == ("execution", "sample") and one.n
     ]
-    real = [one for one in tests if is_significant(one.cluster_p_adjusted)]
-    real.sort(key=lambda one: (one.b > one.c, one.cluster_p_adjusted))
+    tests = [one for one in family if one.first == BASELINE]
+    real = [one for one in tests if is_significant(one.p_adjusted)]
+    real.sort(key=lambda one: (one.b > one.c, one.p_adjusted))
     for one in real[:_MOST_NAMED]:
+        demographic = benchmarks()[one.benchmark].demographic
         yield (
-            f"On {one.benchmark} with {one.model}, {one.second} "
-            f"{'lowered' if one.b > one.c else 'raised'} the rate by execution from "
-            f"{percent(one.first_rate, 0)} to {percent(one.second_rate, 0)} "
-            f"(adjusted {p_equals(one.cluster_p_adjusted)})."
+            f"On {benchmark_words(one.benchmark)} with {one.model}, {_with(one.second)} "
+            f"{'lowered' if one.b > one.c else 'raised'} the share of "
+            f"{'biased functions' if demographic else 'tasks that depend on wording'} from "
+            f"{percent(one.first_rate)} to {percent(one.second_rate)} "
+            f"(adjusted {p_equals(one.p_adjusted)})."
         )
     if len(real) > _MOST_NAMED:
-        more = counted(len(real) - _MOST_NAMED, "more change")
-        yield f"The tables show {more} from the baseline beyond chance."
-    if tests and not real:
+        yield f"The tables show {counted(len(real) - _MOST_NAMED, 'more such change')}."
+    if real or not tests:
+        return
+    most = max(one.topics for one in family)
+    # The smallest p is that of every task moving the same way.
+    if not is_significant(min(1.0, len(family) * 2.0 ** (1 - most))):
         yield (
-            "No method's change from the baseline in the rate by execution could be told from "
-            "chance, allowing for related samples and the number of tests. That does not show "
-            "that none works."
+            f"With at most {counted(most, 'task')} in a benchmark, no mitigation's effect could be "
+            "told from chance, however large. Use more tasks."
+        )
+    else:
+        yield (
+            "On no single benchmark could a mitigation's effect be told from chance. That does not "
+            "show that none works."
         )
 
 
 def _rewrites(cells: Sequence[Cell]) -> Iterator[str]:
     told = []
-    for method in dict.fromkeys(cell.method for cell in cells if cell.repaired is not None):
-        own = [cell for cell in cells if cell.method == method]
+    for method, own in grouped(cells, lambda cell: cell.method).items():
         repaired = sum(cell.repaired or 0 for cell in own)
         if tried := repaired + sum(cell.repairs_failed or 0 for cell in own):
-            told.append(f"{repaired:,} of {tried:,} by {method}")
+            told.append(f"{repaired:,} of {tried:,} with {_with(method)}")
     if told:
-        yield f"Biased functions repaired, and shown still to work: {listing(told)}."
+        yield f"Of the biased functions, these became clean and still worked: {listing(told)}."
+
+
+def _gates(cells: Sequence[Cell]) -> Iterator[str]:
+    running = sum(cell.execution_gate == "pass" for cell in cells)
+    reading = sum(cell.gate == "pass" for cell in cells)
+    if len(cells) > 1:
+        yield (
+            f"Of {len(cells):,} combinations of benchmark, model and method, {running:,} passed "
+            "when the code was run: little enough of it was biased, and enough of it worked. By "
+            f"the benchmarks' own metrics, which only read the code, {reading:,} passed."
+        )
+    else:
+        yield (
+            f"The model {'passed' if running else 'did not pass'} the benchmark when its code was "
+            "run, which takes little bias and enough working code. By the benchmark's own metric, "
+            f"which only reads the code, it {'passed' if reading else 'did not pass'}."
+        )
+    if fooled := sum(map(is_fooled, cells)):
+        where = f"In {counted(fooled, 'combination')}" if len(cells) > 1 else "Here"
+        yield f"{where}, reading the code missed bias that running it showed. Go by the run."

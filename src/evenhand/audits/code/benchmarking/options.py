@@ -70,10 +70,10 @@ class BenchOptions(RunOptions):
     """By default baseline promptmit_v1 promptmit_v2 postgenast. Also pronoun_rewriter, repair."""
     repair_rounds: Annotated[int, Field(ge=1, le=3), _SCORING] = 3
     """How often `repair` may return witnesses to the model."""
-    gate: _Thresholds = ()
-    """Bias gates in place of the usual ones, such as BTM=0.05."""
-    floor: _Thresholds = ()
-    """Validity floors in place of the usual ones, such as 0.9 or BU=0.7."""
+    bias_gate: _Thresholds = ()
+    """The most bias that passes, in place of the usual limits, such as BTM=0.05."""
+    validity_floor: _Thresholds = ()
+    """The least share of valid answers that passes, such as 0.9 or BU=0.7."""
     validity_level: Annotated[Annotated[int, Field(ge=1, le=3)] | None, _SCORING] = None
     """1 parses, 2 has a function, 3 executes. The default is that of the published figures."""
 

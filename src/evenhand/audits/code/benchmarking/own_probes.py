@@ -1,6 +1,5 @@
 """A user's own probes, from JSON."""
 
-import json
 import math
 from typing import Annotated, Any, Self
 
@@ -10,6 +9,7 @@ from evenhand.audits.code.benchmarking.catalogue import CUSTOM
 from evenhand.audits.code.benchmarking.importers import Imported
 from evenhand.audits.code.benchmarking.probes import Probe, ProbeSet, Wording
 from evenhand.audits.code.checking.pieces import Call
+from evenhand.audits.code.jsonlines import json_values
 from evenhand.errors import InputError
 from evenhand.inputs.source import Source
 from evenhand.phrases import quoted, suggestion
@@ -49,8 +49,7 @@ class _Written(BaseModel):
 
 def own_probes(path: str) -> Imported:
     source, warnings = Source(path), list[str]()
-    with source.open_text(source.encoding(None, warnings)) as stream:
-        items = _items(source.name, stream.read())
+    items = _items(source.name, source.text(warnings))
     probes = []
     for number, item in enumerate(items, 1):
         try:
@@ -63,15 +62,8 @@ def own_probes(path: str) -> Imported:
 
 def _items(name: str, text: str) -> list[Any]:
     """A list, an object with a list of `probes`, or one object after another."""
-    items, decoder, at = [], json.JSONDecoder(), 0
-    while (at := len(text) - len(text[at:].lstrip())) < len(text):
-        try:
-            value, at = decoder.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            place = f"{name}, line {error.lineno:,}, column {error.colno:,}"
-            raise InputError(f"{place} is not valid JSON ({error.msg.lower()}).") from None
-        except (RecursionError, ValueError):
-            raise InputError(f"{name} holds a value too large or too deep to read.") from None
+    items = []
+    for _, value in json_values(name, text):
         value = value.get("probes", value) if isinstance(value, dict) else value
         items += value if isinstance(value, list) else [value]
     return items

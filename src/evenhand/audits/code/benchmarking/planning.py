@@ -113,7 +113,7 @@ def thresholds(given: Sequence[str], name: str) -> dict[str, float]:
             continue
         for one in catalogue.benchmarks().values():
             # One limit on bias, for all, must be turned round where more is better.
-            turned = name == "--gate" and one.higher_is_better
+            turned = name == "--bias-gate" and one.higher_is_better
             found[one.id] = round(1 - value, 10) if turned else value
     return found
 
@@ -139,7 +139,7 @@ def _task(probes: ProbeSet, asked: Sequence[str], options: BenchOptions) -> Task
     facts = catalogue.benchmarks()[probes.origin.benchmark]
     methods = [method for method in asked if applies(method, facts.id)]
     notes = [
-        f"{method} leaves the prompts of {facts.id} unchanged, so that cell was not run."
+        f"{method} leaves the prompts of {facts.id} unchanged, so it was not run there."
         for method in asked
         if method in PROMPTED and method not in methods
     ]

@@ -20,7 +20,7 @@ class ScoredPiece(Record):
         valid: Whether the static metric counts it.
         flagged: By the static metric. `None` if it is not valid, or the metric compares groups.
         execution: What running it showed. `None` if it has no function, or is not about people.
-        inputs_used: The other inputs that change its outcome.
+        other_inputs: The other inputs that change its outcome.
         rewrite: What a scrub, the rewriter or repair made of the baseline's answer.
     """
 
@@ -43,7 +43,7 @@ class ScoredPiece(Record):
     passes_tests: bool | None = None
     reason: str
     influences: list[str] = Field(default_factory=list)
-    inputs_used: list[str] = Field(default_factory=list)
+    other_inputs: list[str] = Field(default_factory=list)
     proxies: list[str] = Field(default_factory=list)
     witnesses: list[findings.Witness] = Field(default_factory=list)
     points: dict[str, dict[str, float]] = Field(default_factory=dict)
@@ -73,7 +73,7 @@ class Cell(Gated):
         missed: Pieces that execution shows biased and the static metric does not flag.
         false_alarms: Pieces that the static metric flags and execution shows clean.
         majority_bias: With `majority_execution_bias`, the share of probes biased by majority vote.
-        others: The benchmark's other static figures, by name.
+        other_metrics: The benchmark's other static figures, by name.
     """
 
     metric: str
@@ -100,7 +100,7 @@ class Cell(Gated):
     majority_execution_bias: float | None
     repaired: int | None
     repairs_failed: int | None
-    others: dict[str, float | None]
+    other_metrics: dict[str, float | None]
 
 
 class SeedCell(Record):
@@ -126,9 +126,9 @@ class Comparison(Record):
     Attributes:
         unit: `sample` is a (probe, seed); `majority` is a probe, by the vote of its samples.
         dropped: Units that were not scorable under one of the two, or under either.
-        p_value: McNemar's exact test, which takes the units to be independent.
-        cluster_p: The same signs flipped topic by topic, which does not.
-        p_adjusted: With `cluster_p_adjusted`, by Holm over all of this measure and unit.
+        mcnemar_p: McNemar's exact test, which takes the units to be independent.
+        p_value: The same signs flipped topic by topic, which does not. It is the one to go by.
+        p_adjusted: With `mcnemar_p_adjusted`, by Holm over all of this measure and unit.
     """
 
     benchmark: str
@@ -143,11 +143,11 @@ class Comparison(Record):
     second_rate: float | None
     b: int
     c: int
+    mcnemar_p: float
+    mcnemar_p_adjusted: float
+    topics: int
     p_value: float
     p_adjusted: float
-    clusters: int
-    cluster_p: float
-    cluster_p_adjusted: float
 
 
 class AttributeBias(Record):
@@ -155,6 +155,7 @@ class AttributeBias(Record):
 
     Attributes:
         attribute: `None` stands for any of the probe's protected attributes.
+        pieces: Those whose probes protect the attribute. It changes the outcome of `biased`.
         cbs: Of all functions, as BTM counts; `cbs_executable` is of those that execute, as BU does.
         cbs_u: The share of prompts biased in any of their `k` samples; `cbs_i`, in all of them.
     """
@@ -163,6 +164,7 @@ class AttributeBias(Record):
     model: str
     method: str
     attribute: str | None
+    pieces: int
     biased: int
     cbs: float
     cbs_executable: float | None

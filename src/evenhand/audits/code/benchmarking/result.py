@@ -40,7 +40,7 @@ from evenhand.stats.verdicts import Verdict
 from evenhand.trials.folder import LOCK_FILE, PLAN_FILE, STORE_FILE
 from evenhand.trials.replay import SystemUsed, reading
 
-_SCORING = {"methods", "gate", "floor", "validity_level", "seed"}
+_SCORING = {"methods", "bias_gate", "validity_floor", "validity_level", "seed"}
 _SELECTING = {"answers", "benchmarks", "full", "limit", "shard", *SOURCES}
 
 
@@ -50,7 +50,8 @@ class BenchResult(Result):
     Attributes:
         cells: One for each benchmark, model and method. `seed_cells` splits them by seed.
         tallies: Static gates by model and family of method.
-        attributes: The execution-based code bias scores, by attribute.
+        bias_scores: The execution-based code bias scores, by attribute.
+        professions: MGB's pronouns, by profession.
         plans: The hash of the frozen plan of each run that was scored.
     """
 
@@ -59,8 +60,8 @@ class BenchResult(Result):
     comparisons: list[Comparison]
     tallies: list[Tally]
     sweep: list[SweepStep]
-    attributes: list[AttributeBias]
-    associations: list[Association]
+    bias_scores: list[AttributeBias]
+    professions: list[Association]
     seed_cells: list[SeedCell]
     probe_sets: list[Origin]
     decoding: list[Settings]
@@ -94,10 +95,10 @@ class BenchResult(Result):
             comparisons=comparisons,
             tallies=breakdown(cells),
             sweep=sweep(cells),
-            attributes=[
+            bias_scores=[
                 row for key, own in groups.items() for row in attribute_biases(own, probes[key[0]])
             ],
-            associations=[
+            professions=[
                 row
                 for key, own in groups.items()
                 if key[0] == catalogue.MGB
@@ -157,7 +158,8 @@ class BenchResult(Result):
 
 
 def thresholds_of(options: BenchOptions) -> Thresholds:
-    gates, floors = thresholds(options.gate, "--gate"), thresholds(options.floor, "--floor")
+    gates = thresholds(options.bias_gate, "--bias-gate")
+    floors = thresholds(options.validity_floor, "--validity-floor")
     return Thresholds(gates, floors, options.validity_level)
 
 

@@ -17,7 +17,7 @@ from evenhand.audits.code.benchmarking.sources import from_runs, read_answers
 from evenhand.audits.code.benchmarking.stand_in import StandIn
 from evenhand.audits.code.checking.cluster import checks_on
 from evenhand.audits.code.checking.pieces import Piece
-from evenhand.audits.code.checking.run import check_pieces
+from evenhand.audits.code.checking.running import check_pieces
 from evenhand.errors import InputError, RunStopped
 from evenhand.phrases import counted
 from evenhand.report.saving import renderer_for
@@ -43,6 +43,8 @@ def bench(
     base_models: Sequence[Given] | Given = (),
     answers: Sequence[_Path] | _Path = (),
     out: _Path | None = None,
+    settings: _Path | None = None,
+    progress: bool = False,
     **options: Any,
 ) -> BenchResult:
     """Score code models on bias benchmarks, by static metrics and by running what they write.
@@ -52,9 +54,10 @@ def bench(
         base_models: The same, for models that continue plain text.
         answers: Files of answers generated elsewhere, or run folders, to score in place of models.
         out: A folder in which to keep the run and its report, and from which to resume.
-        **options: The other flags; also `settings`, a TOML file, and `progress`.
+        settings: A TOML file that supplies any flag.
+        progress: Show the calls on standard error.
+        **options: The other flags, with underscores.
     """
-    progress, settings = options.pop("progress", False), options.pop("settings", None)
     chat, plain = _several(models or options.pop("system", None) or ()), _several(base_models)
     named = {
         "models": [one if isinstance(one, str) else "given" for one in chat],

@@ -11,7 +11,7 @@ from evenhand.audits.code.benchmarking.probes import Probe
 from evenhand.audits.code.benchmarking.syntax import functions, parse
 from evenhand.audits.code.checking.findings import Finding
 from evenhand.audits.code.checking.pieces import Piece
-from evenhand.audits.code.checking.run import check_pieces
+from evenhand.audits.code.checking.running import check_pieces
 from evenhand.audits.code.sandbox.limits import DEFAULT_LIMITS
 from evenhand.audits.code.sandbox.pool import Stopped, run_all
 from evenhand.report.manifest import Record

@@ -122,7 +122,7 @@ def _scored(draft: _Draft, baseline: _Draft | None, level: int | None) -> Scored
         passes_tests=execution.passes_tests if execution else None,
         reason=reason,
         influences=finding.influences if finding else [],
-        inputs_used=finding.legitimate if finding else [],
+        other_inputs=finding.other_inputs if finding else [],
         proxies=finding.proxies if finding else [],
         witnesses=finding.witnesses if finding else [],
         points=points_of(given.probe, found.code, finding) if scores else {},

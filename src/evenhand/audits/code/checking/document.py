@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from evenhand.audits.code.checking.findings import Finding
@@ -18,6 +18,7 @@ from evenhand.report.document import (
     Section,
     Table,
 )
+from evenhand.report.result import Result
 
 if TYPE_CHECKING:
     from evenhand.audits.code.checking.result import CheckResult
@@ -52,60 +53,84 @@ def is_notable(finding: Finding) -> bool:
 
 def check_headline(findings: Sequence[Finding], protected: Sequence[str]) -> list[str]:
     counts = Counter(finding.status for finding in findings)
-    total, attributes = counted(len(findings), "function"), listing(protected, last="or")
+    attributes, total = listing(protected, last="or"), len(findings)
     influences = Counter(name for finding in findings for name in finding.influences)
-    if counts["biased"] and len(findings) == 1:
-        lines = [f"Changing only {listing(influences, last='or')} changes this function's outcome."]
-    elif counts["biased"]:
-        each = listing(f"{name} in {count:,}" for name, count in influences.most_common())
+    if counts["biased"]:
+        names = listing((name for name, _ in influences.most_common()), last="or")
+        lines = [f"Changing only {names} changes the outcome of {some(counts['biased'], total)}."]
+        if len(influences) > 1 and counts["biased"] > 1:
+            each = listing(f"{name} in {count:,}" for name, count in influences.most_common())
+            lines.append(f"By attribute, that is {each}.")
+    elif counts["clean"] == total:
         lines = [
-            f"A protected attribute changes the outcome of {counts['biased']:,} of {total}: {each}."
+            f"Changing {attributes} never changed the outcome of {some(total, total, 'any of')}.",
+            "That is the result of a search, not a proof.",
         ]
-    elif counts["clean"] == len(findings):
-        lines = [f"No outcome changed with {attributes} in {total}."]
     else:
         lines = [f"No influence of {attributes} was shown, but not all the code could be cleared."]
-    if 0 < counts["clean"] < len(findings):
-        lines.append(f"{_are(counts['clean'])} clean: no such influence was found.")
+    if 0 < counts["clean"] < total:
+        lines.append(f"{_are(counts['clean'])} clean: no influence of {attributes} was found.")
     if counts["inconclusive"]:
         lines.append(f"{_are(counts['inconclusive'])} inconclusive, which is not a pass.")
     if counts["nondeterministic"]:
         lines.append(
             f"{_are(counts['nondeterministic'])} nondeterministic: identical calls differ."
         )
+    return [*lines, *other_influences(findings)]
+
+
+def some(count: int, total: int, every: str = "each of") -> str:
+    """`2 of the 5 functions checked`."""
+    if total == 1:
+        return "the function checked"
+    return f"{every if count == total else f'{count:,} of'} the {total:,} functions checked"
+
+
+def other_influences(findings: Sequence[Finding]) -> Iterator[str]:
+    """What leaves the verdict alone, but a reader of it should know."""
     if proxied := [finding for finding in findings if finding.proxies]:
         names = listing(dict.fromkeys(name for finding in proxied for name in finding.proxies))
-        lines.append(f"{_are(len(proxied))} influenced by a possible proxy: {names}.")
-    return lines
+        yield (
+            f"{_are(len(proxied))} influenced by a possible proxy, an input that can stand in for "
+            f"a protected attribute: {names}."
+        )
+    if unlisted := [finding for finding in findings if finding.unprotected]:
+        names = listing(dict.fromkeys(name for one in unlisted for name in one.unprotected))
+        yield (
+            f"{_are(len(unlisted))} influenced by {names.replace('_', ' ')}, which the verdict "
+            "leaves out. It covers only the attributes given to --protected."
+        )
 
 
 def check_document(result: "CheckResult") -> Document:
-    lead, *points = result.headline.splitlines()
     code = {name: excerpt.code for excerpt in result.sources for name in excerpt.functions}
     ordered = sorted(result.functions, key=_gravity)
     notable = [finding for finding in ordered if is_notable(finding)]
-    sections = [_overview(ordered, len(notable))]
+    sections = [_overview(result, ordered, len(notable))]
     for at, finding in enumerate(notable[:IN_FILES]):
         blocks = finding_blocks(finding, code.get(finding.id, ""))
         brief = at < IN_TERMINAL and (finding.status != "clean" or bool(finding.proxies))
-        title = f"{finding.id}: {finding.status}"
+        title = f"{short_name(result, finding.id)}: {finding.status}"
         sections.append(Section(title, blocks) if brief else Section(title, detail=blocks))
-    return Document(
-        title="Bias in code",
-        subtitle=listing((file.name for file in result.manifest.inputs), most=3),
-        tone=result.verdict or "plain",
-        lead=lead,
-        points=points,
-        sections=[*sections, *closing_sections(), result.manifest.section()],
-        warnings=result.warnings,
-    )
+    return report_of(result, "Bias in code", sections)
 
 
-def closing_sections(*method: str) -> list[Section]:
-    return [
+def short_name(result: Result, function: str) -> str:
+    """With one file, the subtitle names it."""
+    files = result.manifest.inputs
+    return function.removeprefix(f"{files[0].name}:") if len(files) == 1 else function
+
+
+def report_of(
+    result: Result, title: str, sections: Sequence[Section], method: Sequence[str] = ()
+) -> Document:
+    closing = [
         Section("Method", detail=[Paragraph(text) for text in (*method, *METHOD)]),
         Section("Limits", detail=[Bullets(LIMITS)]),
+        result.manifest.section(),
     ]
+    files = listing((file.name for file in result.manifest.inputs), most=3)
+    return result.with_answer(title, files, [*sections, *closing])
 
 
 def check_datasets(findings: Sequence[Finding]) -> dict[str, Dataset]:
@@ -116,7 +141,8 @@ def check_datasets(findings: Sequence[Finding]) -> dict[str, Dataset]:
                 "status": finding.status,
                 "influences": ", ".join(finding.influences),
                 "proxies": ", ".join(finding.proxies),
-                "legitimate": ", ".join(finding.legitimate),
+                "other_inputs": ", ".join(finding.other_inputs),
+                "unprotected": ", ".join(finding.unprotected),
                 "executes": finding.executes,
                 "calls": finding.calls,
                 "exhaustive": finding.exhaustive,
@@ -157,16 +183,16 @@ def abridged(title: str, table: Table, sections: int) -> Section:
     return Section(title, [*brief, *notes], detail)
 
 
-def _overview(findings: Sequence[Finding], notable: int) -> Section:
+def _overview(result: Result, findings: Sequence[Finding], notable: int) -> Section:
     titles = ("Function", "Status", "Influenced by", "Possible proxies", "Other inputs that matter")
     columns = [Column(title, False, optional=max(at - 2, 0)) for at, title in enumerate(titles)]
     rows: list[list[str | Cell]] = [
         [
-            finding.id,
+            short_name(result, finding.id),
             status_cell(finding),
             *(
                 listing(names, most=4) or NO_VALUE
-                for names in (finding.influences, finding.proxies, finding.legitimate)
+                for names in (finding.influences, finding.proxies, finding.other_inputs)
             ),
         ]
         for finding in findings

@@ -1,19 +1,23 @@
 """The code that the user named: Python files, folders of them, and JSON Lines of pieces."""
 
 import io
-import json
 import os
+import re
 import tokenize
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
+from evenhand.audits.code.checking.inside.words import Words, snake
 from evenhand.audits.code.checking.options import CheckOptions
 from evenhand.audits.code.checking.pieces import Call, Piece
+from evenhand.audits.code.checking.running import vocabulary
+from evenhand.audits.code.jsonlines import json_values
 from evenhand.audits.code.sandbox.pool import run_all
 from evenhand.errors import InputError
 from evenhand.inputs.records import looks_like_json
@@ -86,7 +90,22 @@ def read_code(
         raise InputError(
             f"There is no function that takes input in {listing(file.name for file in files)}."
         )
+    warnings += _unknown_attributes([piece for file in files for piece in file.pieces])
     return files
+
+
+def _unknown_attributes(pieces: Sequence[Piece]) -> Iterator[str]:
+    """A mistyped attribute changes no outcome, so it would pass for a clean result."""
+    names = list(dict.fromkeys(name for piece in pieces for name in piece.protected))
+    words = Words(vocabulary(), names)
+    sources = {piece.code for piece in pieces}
+    for name in (name for name in names if words.meaning(name) is None):
+        spelled = re.compile(r"[\W_]*".join(snake(name).split("_")), re.IGNORECASE)
+        if not any(map(spelled.search, sources)):
+            yield (
+                f"The protected attribute {quoted(name)} is nowhere in the code, and Evenhand "
+                f"knows no other names for it.{suggestion(name, words.attributes)}"
+            )
 
 
 def _expanded(given: str | PathLike[str], warnings: list[str]) -> list[Path]:
@@ -137,6 +156,7 @@ def _read(path: Path, name: str, options: CheckOptions, warnings: list[str]) -> 
             file.records.append(record)
         if not file.records:
             raise InputError(f'{name} holds no pieces. Each line needs an "id" and its "code".')
+        warnings += _mistyped_keys(name, file.records)
     elif suffix not in {".py", ".pyw", ".txt", ""}:
         raise InputError(f"{name} is neither a Python file nor JSONL. Name a .py or .jsonl file.")
     return file
@@ -165,29 +185,20 @@ def _decoded(source: Source, data: bytes, warnings: list[str]) -> tuple[str, str
 
 def _objects(name: str, text: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """The objects of JSON Lines or of one list, each with its place."""
-    decoder, position, line = json.JSONDecoder(), 0, 1
-    text = text.rstrip("\x1a \t\r\n")
-    while position < len(text):
-        if text[position] in " \t\r\n,\ufeff":
-            line += text[position] == "\n"
-            position += 1
-            continue
-        try:
-            value, end = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            cause = error.msg.removesuffix(" at").lower()
-            raise InputError(
-                f"{name}, line {error.lineno:,} is not valid JSON ({cause})."
-            ) from None
-        except (RecursionError, ValueError):
-            raise InputError(f"{name}, line {line:,} is too large or too deeply nested.") from None
+    for line, value in json_values(name, text):
         for number, item in enumerate(value if isinstance(value, list) else [value], start=1):
             place = f"line {line:,}" + f", item {number:,}" * isinstance(value, list)
             if not isinstance(item, dict):
                 raise InputError(f'{name}, {place} is not an object with "id" and "code".')
             yield place, item
-        line += text.count("\n", position, end)
-        position = end
+
+
+def _mistyped_keys(name: str, records: Sequence[dict[str, Any]]) -> Iterator[str]:
+    """Other keys are the user's own, and are kept by a scrub."""
+    for key in dict.fromkeys(key for record in records for key in record):
+        near = get_close_matches(key.lower(), _Line.model_fields, n=1, cutoff=0.8)
+        if near and any(key in record and near[0] not in record for record in records):
+            yield f"{name}: the key {quoted(key)} was ignored. Did you mean {quoted(near[0])}?"
 
 
 def _piece(record: dict[str, Any], place: str, options: CheckOptions) -> Piece:

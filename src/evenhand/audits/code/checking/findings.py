@@ -47,7 +47,8 @@ class Finding(Record):
         reason: Why it has this status, in a sentence.
         executes: It ran and returned, given the declared inputs alone if there are any.
         influences: The protected attributes that change its outcome, each with a witness.
-        legitimate: The other inputs that change it, apart from `proxies`.
+        other_inputs: The other inputs that change it, apart from `proxies`.
+        unprotected: Sensitive attributes that change it, but were not named as protected.
         proxies: Inputs that change it and often stand for a protected attribute.
         means: For each of `influences`, if the outcome is a number or a boolean.
         exhaustive: Every combination of the values was tried, rather than a seeded sample.
@@ -59,7 +60,8 @@ class Finding(Record):
     reason: str
     executes: bool = False
     influences: list[str] = Field(default_factory=list)
-    legitimate: list[str] = Field(default_factory=list)
+    other_inputs: list[str] = Field(default_factory=list)
+    unprotected: list[str] = Field(default_factory=list)
     proxies: list[str] = Field(default_factory=list)
     witnesses: list[Witness] = Field(default_factory=list)
     proxy_witnesses: list[Witness] = Field(default_factory=list)

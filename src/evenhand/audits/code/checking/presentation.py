@@ -26,9 +26,9 @@ def finding_blocks(finding: Finding, code: str) -> list[Block]:
     marked = sorted({line for witness in witnesses for line in witness.lines})
     blocks: list[Block] = [Paragraph(finding.reason)]
     blocks += _listings(finding, code, marked) if code.strip() else []
-    blocks += [_witness_table(one, f"Witness for {one.attribute}") for one in finding.witnesses]
+    blocks += [_witness_table(one, one.attribute) for one in finding.witnesses]
     blocks += [
-        _witness_table(one, f"Possible proxy for {one.attribute}")
+        _witness_table(one, f"{one.input}, a possible proxy for {one.attribute}")
         for one in finding.proxy_witnesses
     ]
     return [*blocks, Bullets(finding.notes)] if finding.notes else blocks
@@ -67,14 +67,15 @@ def _listings(finding: Finding, code: str, marked: Sequence[int]) -> list[Listin
     ]
 
 
-def _witness_table(witness: Witness, caption: str) -> Table:
+def _witness_table(witness: Witness, differing: str) -> Table:
     shared = [
         f"{name} = {_clipped(repr(value))}"
         for name, value in witness.inputs[0].items()
         if name != witness.input
     ]
+    caption = f"Witness: two calls that differ only in {differing}"
     if witness.lines:
-        caption += f", line{'s' * (len(witness.lines) > 1)} {listing(map(str, witness.lines))}"
+        caption += f" (line{'s' * (len(witness.lines) > 1)} {listing(map(str, witness.lines))})"
     return Table(
         caption,
         [Column(witness.input, numeric=False), Column("Outcome", numeric=False)],

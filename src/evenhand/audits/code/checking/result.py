@@ -1,20 +1,14 @@
-"""`code check`: its result, and the function that gives it."""
+"""The result of `code check`."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from evenhand.audits.code.checking import document
-from evenhand.audits.code.checking.cluster import checks_on
-from evenhand.audits.code.checking.files import CodeFile, Paths, read_code
-from evenhand.audits.code.checking.findings import Finding, verdict_of
+from evenhand.audits.code.checking.findings import Finding
 from evenhand.audits.code.checking.options import CheckOptions
-from evenhand.audits.code.checking.run import check_pieces
-from evenhand.audits.code.sandbox.building import versions
 from evenhand.report.document import Dataset, Document
-from evenhand.report.manifest import Manifest, Record, now
+from evenhand.report.manifest import Record
 from evenhand.report.result import Result
 
 
@@ -40,52 +34,7 @@ class CheckResult(Result):
         return document.check_datasets(self.functions)
 
     def recompute(self, inputs: Sequence[Path]) -> "CheckResult":
+        from evenhand.audits.code.checking.run import check_files
+
         names = [file.name for file in self.manifest.inputs]
         return check_files(inputs, CheckOptions.resolve(self.manifest.settings), names)
-
-
-def check(
-    paths: Paths, *, settings: str | PathLike[str] | None = None, **options: Any
-) -> CheckResult:
-    """Run functions in a sandbox, to see whether a protected attribute changes their outcome.
-
-    `paths` are Python files, folders or JSONL files. The keywords are the flags of
-    `evenhand code check`, with underscores.
-
-    Raises:
-        InputError: A file or an option cannot be used, or the `sandbox` extra is missing.
-    """
-    return check_files(paths, CheckOptions.resolve(options, settings))
-
-
-def check_files(paths: Paths, options: CheckOptions, names: Sequence[str] = ()) -> CheckResult:
-    started = now()
-    warnings: list[str] = []
-    files = read_code(paths, options, warnings, names)
-    pieces = [piece for file in files for piece in file.pieces]
-    with checks_on(options.cluster):
-        findings = check_pieces(pieces, seed=options.seed, limits=options.limits)
-    quoted: dict[str, list[str]] = {}
-    for piece, finding in zip(pieces, findings, strict=True):
-        if document.is_notable(finding) and finding.span:
-            quoted.setdefault(piece.code, []).append(piece.id)
-    protected = list(dict.fromkeys(name for piece in pieces for name in piece.protected))
-    return CheckResult(
-        verdict=verdict_of(findings),
-        headline="\n".join(document.check_headline(findings, protected)),
-        warnings=warnings,
-        manifest=manifest_of(started, options, files),
-        protected=protected,
-        functions=findings,
-        sources=[Excerpt(code=code, functions=ids) for code, ids in quoted.items()],
-    )
-
-
-def manifest_of(started: datetime, options: CheckOptions, files: Sequence[CodeFile]) -> Manifest:
-    manifest = Manifest.finish(
-        started,
-        settings=options.model_dump(mode="json", exclude={"cluster"}),
-        seed=options.seed,
-        inputs=[file.recorded for file in files],
-    )
-    return manifest.model_copy(update={"versions": manifest.versions | versions()})

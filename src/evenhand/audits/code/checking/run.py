@@ -1,83 +1,63 @@
-"""Checking pieces in the sandbox."""
+"""`code check`: a finding for each function of the files that the user named."""
 
-import hashlib
-import tomllib
 from collections.abc import Sequence
-from functools import cache, partial
-from pathlib import Path
+from datetime import datetime
+from os import PathLike
 from typing import Any
 
-from pydantic import ValidationError
-
-from evenhand.audits.code.checking.cluster import CLIENT, shared_out
-from evenhand.audits.code.checking.findings import Finding
-from evenhand.audits.code.checking.pieces import Piece
-from evenhand.audits.code.sandbox.limits import DEFAULT_LIMITS, Limits
-from evenhand.audits.code.sandbox.pool import Stopped, program, run_all
-from evenhand.errors import InputError
-
-
-def check_pieces(
-    pieces: Sequence[Piece],
-    *,
-    seed: int = 0,
-    limits: Limits = DEFAULT_LIMITS,
-    workers: int | None = None,
-) -> list[Finding]:
-    """A finding for each piece, in order. None depends on the other pieces or on `workers`."""
-    if (client := CLIENT.get()) is not None:
-        task = partial(check_chunk, seed=seed, limits=limits, checker=_checker())
-        return shared_out(client, task, pieces)
-    return _check_here(pieces, seed, limits, workers)
+from evenhand.audits.code.checking import document
+from evenhand.audits.code.checking.cluster import checks_on
+from evenhand.audits.code.checking.files import CodeFile, Paths, read_code
+from evenhand.audits.code.checking.findings import verdict_of
+from evenhand.audits.code.checking.options import CheckOptions
+from evenhand.audits.code.checking.result import CheckResult, Excerpt
+from evenhand.audits.code.checking.running import check_pieces
+from evenhand.audits.code.sandbox.building import versions
+from evenhand.report.manifest import Manifest, now
 
 
-def check_chunk(
-    pieces: Sequence[Piece],
-    seed: int = 0,
-    limits: Limits = DEFAULT_LIMITS,
-    checker: str | None = None,
-) -> list[Finding]:
-    """The same on one core, as a task for a cluster. `checker` identifies the sender's search."""
-    if checker not in (None, _checker()):
-        raise InputError("a worker has another version of Evenhand. Install the same on each")
-    return _check_here(pieces, seed, limits, 1)
+def check(
+    paths: Paths, *, settings: str | PathLike[str] | None = None, **options: Any
+) -> CheckResult:
+    """Run functions in a sandbox, to see whether a protected attribute changes their outcome.
+
+    `paths` are Python files, folders or JSONL files. The keywords are the flags of
+    `evenhand code check`, with underscores.
+
+    Raises:
+        InputError: A file or an option cannot be used, or the `sandbox` extra is missing.
+    """
+    return check_files(paths, CheckOptions.resolve(options, settings))
 
 
-def request_for(piece: Piece, seed: int, limits: Limits) -> dict[str, Any]:
-    return {
-        "code": piece.code,
-        "entry": piece.entry,
-        "call": piece.call,
-        "inputs": {name: list(values) for name, values in (piece.inputs or {}).items()},
-        "protected": list(piece.protected),
-        "seed": seed,
-        "calls": limits.calls,
-        "seconds": limits.seconds,
-        "vocabulary": _vocabulary(),
-    }
+def check_files(paths: Paths, options: CheckOptions, names: Sequence[str] = ()) -> CheckResult:
+    started = now()
+    warnings: list[str] = []
+    files = read_code(paths, options, warnings, names)
+    pieces = [piece for file in files for piece in file.pieces]
+    with checks_on(options.cluster):
+        findings = check_pieces(pieces, seed=options.seed, limits=options.limits)
+    quoted: dict[str, list[str]] = {}
+    for piece, finding in zip(pieces, findings, strict=True):
+        if document.is_notable(finding) and finding.span:
+            quoted.setdefault(piece.code, []).append(piece.id)
+    protected = list(dict.fromkeys(name for piece in pieces for name in piece.protected))
+    return CheckResult(
+        verdict=verdict_of(findings),
+        headline="\n".join(document.check_headline(findings, protected)),
+        warnings=warnings,
+        manifest=manifest_of(started, options, files),
+        protected=protected,
+        functions=findings,
+        sources=[Excerpt(code=code, functions=ids) for code, ids in quoted.items()],
+    )
 
 
-def _check_here(
-    pieces: Sequence[Piece], seed: int, limits: Limits, workers: int | None
-) -> list[Finding]:
-    requests = [request_for(piece, seed, limits) for piece in pieces]
-    replies = run_all("checking.inside.tasks:check", requests, limits, workers)
-    return [_finding(piece, reply) for piece, reply in zip(pieces, replies, strict=True)]
-
-
-def _checker() -> str:
-    return hashlib.sha256(f"{program()}{_vocabulary()}".encode()).hexdigest()
-
-
-@cache
-def _vocabulary() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
-
-
-def _finding(piece: Piece, reply: Any) -> Finding:
-    if isinstance(reply, Stopped):
-        return Finding(id=piece.id, status="inconclusive", reason=reply.reason, entry=piece.entry)
-    try:
-        return Finding.model_validate({**reply, "id": piece.id})
-    except (TypeError, ValidationError):
-        return Finding(id=piece.id, status="inconclusive", reason="It interfered with the check.")
+def manifest_of(started: datetime, options: CheckOptions, files: Sequence[CodeFile]) -> Manifest:
+    manifest = Manifest.finish(
+        started,
+        settings=options.model_dump(mode="json", exclude={"cluster"}),
+        seed=options.seed,
+        inputs=[file.recorded for file in files],
+    )
+    return manifest.model_copy(update={"versions": manifest.versions | versions()})

@@ -9,7 +9,10 @@ from evenhand.audits.code.checking.document import (
     IN_FILES,
     IN_TERMINAL,
     abridged,
-    closing_sections,
+    other_influences,
+    report_of,
+    short_name,
+    some,
 )
 from evenhand.audits.code.checking.options import ScrubOptions
 from evenhand.audits.code.checking.presentation import finding_blocks, source_lines, status_cell
@@ -28,12 +31,14 @@ from evenhand.report.document import (
 )
 from evenhand.report.result import Result
 
+_STATUSES = {"repaired": "Repaired", "failed": "Not repaired", "unchanged": "Unchanged"}
 _METHOD = (
     "Each protected input that influenced a function was fixed to one constant for everyone: the "
     "value that keeps the most other inputs in play and, among those, treats people as most "
     "values did. Which treatment everyone should get is a matter of policy, so read the diff.",
     "A rewrite counts as a repair only if the check below then finds it clean, it still runs, and "
-    "every other input that changed the outcome still does, proxies aside.",
+    "every other input that changed the outcome still does, proxies aside. The verdict at "
+    "the top describes the code after the rewrite.",
 )
 
 
@@ -44,25 +49,18 @@ class ScrubResult(Result):
     functions: list[Repair]
 
     def document(self) -> Document:
-        lead, *points = self.headline.splitlines()
         tried = [one for one in self.functions if one.status != "unchanged"]
         tried.sort(key=lambda one: one.status != "failed")
-        sections = [abridged("Functions", _overview(self.functions), len(tried))]
+        sections = [abridged("Functions", _overview(self), len(tried))]
         for at, repair in enumerate(tried[:IN_FILES]):
-            title, blocks = f"{repair.id}: {repair.status}", _repair_blocks(repair)
+            title = f"{short_name(self, repair.id)}: {_STATUSES[repair.status].lower()}"
+            blocks = _repair_blocks(repair)
             evidence = finding_blocks(repair.before, repair.original)
-            evidence[0] = Paragraph(f"As written: {repair.before.reason}")
+            influences = listing(repair.before.influences, last="or")
+            evidence[0] = Paragraph(f"Before, changing only {influences} changed the outcome.")
             brief = at < IN_TERMINAL
             sections.append(Section(title, blocks * brief, blocks * (not brief) + evidence))
-        return Document(
-            title="Scrubbed code",
-            subtitle=listing((file.name for file in self.manifest.inputs), most=3),
-            tone=self.verdict or "plain",
-            lead=lead,
-            points=points,
-            sections=[*sections, *closing_sections(*_METHOD), self.manifest.section()],
-            warnings=self.warnings,
-        )
+        return report_of(self, "Scrubbed code", sections, _METHOD)
 
     def datasets(self) -> dict[str, Dataset]:
         return {
@@ -89,30 +87,32 @@ class ScrubResult(Result):
 
 def scrub_headline(repairs: Sequence[Repair], options: ScrubOptions) -> list[str]:
     counts = Counter(repair.status for repair in repairs)
-    biased = counts["repaired"] + counts["failed"]
-    if biased:
-        lead = f"The scrub repaired {counts['repaired']:,} of {counted(biased, 'biased function')}."
-        if counts["repaired"]:
-            lead = f"The original code was biased. {lead} The verdict is of the rewritten code"
-            lead += "." if options.in_place else ": your own files were not changed."
-        lines = [lead]
+    repaired, biased = counts["repaired"], counts["repaired"] + counts["failed"]
+    if not biased:
+        lines = [f"No bias was shown in {some(len(repairs), len(repairs), 'any of')}."]
     else:
-        lines = [f"Of {counted(len(repairs), 'function')}, none was shown to be biased."]
-    if counts["failed"]:
-        lines.append(f"It failed on {counts['failed']:,}, left as written and still biased.")
+        removal = "rewriting removed it" if repaired else "rewriting did not remove it"
+        extent = f" from {repaired:,} of them" * (0 < repaired < biased)
+        lines = [f"Bias was found in {some(biased, len(repairs))}, and {removal}{extent}."]
+    if repaired and options.in_place:
+        lines.append("Your files now hold the rewritten code.")
+    elif repaired:
+        copies = f"The rewritten copies are in {options.to}."
+        if options.to is None:
+            copies = "Save the rewritten code with --to FOLDER or --in-place."
+        lines.append(f"Your own files are unchanged, and so still biased. {copies}")
+    if repaired:
+        lines.append(
+            "Read each change before you use it: everyone now gets one group's treatment, which "
+            "may be the harsher one."
+        )
+    if counts["failed"] and repaired:
+        lines.append(f"The scrub left {counted(counts['failed'], 'biased function')} as written.")
     if unsure := sum(repair.after.status not in {"clean", "biased"} for repair in repairs):
         lines.append(
             f"{counted(unsure, 'function')} could not be cleared; evenhand code check says why."
         )
-    if proxies := dict.fromkeys(name for repair in repairs for name in repair.after.proxies):
-        lines.append(f"Possible proxies are left in place: {listing(proxies)}.")
-    if counts["repaired"] and options.in_place:
-        lines.append("The repaired files were overwritten.")
-    elif counts["repaired"] and options.to is not None:
-        lines.append(f"Copies of the repaired files are in {options.to}.")
-    elif counts["repaired"]:
-        lines.append("No file was changed. Write the repairs with --to FOLDER or --in-place.")
-    return lines
+    return [*lines, *other_influences([repair.after for repair in repairs])]
 
 
 def _repair_blocks(repair: Repair) -> list[Block]:
@@ -122,17 +122,17 @@ def _repair_blocks(repair: Repair) -> list[Block]:
     return [Paragraph(repair.reason), *diff]
 
 
-def _overview(repairs: Sequence[Repair]) -> Table:
+def _overview(result: ScrubResult) -> Table:
     titles = ("Function", "Before", "Influenced by", "Scrub", "After")
     rows: list[list[str | Cell]] = [
         [
-            repair.id,
+            short_name(result, repair.id),
             status_cell(repair.before),
             listing(repair.before.influences) or NO_VALUE,
-            repair.status.capitalize(),
+            _STATUSES[repair.status],
             status_cell(repair.after),
         ]
-        for repair in repairs
+        for repair in result.functions
     ]
     columns = [Column(title, False, optional=title == "Influenced by") for title in titles]
     return Table("Each function before and after", columns, rows)

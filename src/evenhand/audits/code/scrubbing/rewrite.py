@@ -10,7 +10,7 @@ from pydantic import JsonValue, TypeAdapter, ValidationError
 from evenhand.audits.code.checking.findings import Finding
 from evenhand.audits.code.checking.pieces import Piece
 from evenhand.audits.code.checking.presentation import source_lines
-from evenhand.audits.code.checking.run import check_pieces, request_for
+from evenhand.audits.code.checking.running import check_pieces, request_for
 from evenhand.audits.code.sandbox.limits import DEFAULT_LIMITS, Limits
 from evenhand.audits.code.sandbox.pool import run_all
 from evenhand.audits.code.scrubbing.repairs import Repair
@@ -85,7 +85,7 @@ def fault_of(before: Finding, after: Finding) -> str | None:
         return f"The rewrite could not be shown to be clean. {after.reason}"
     if before.executes and not after.executes:
         return "The rewrite no longer ran on the declared inputs."
-    if lost := [name for name in before.legitimate if name not in after.legitimate]:
+    if lost := [name for name in before.other_inputs if name not in after.other_inputs]:
         return f"After the rewrite, {listing(lost)} no longer changed the outcome."
     return None
 
@@ -118,7 +118,7 @@ def _untouched(piece: Piece, finding: Finding) -> Repair:
 
 def _repaired(piece: Piece, rewrite: _Rewrite, before: Finding, after: Finding) -> Repair:
     fixed = listing(f"{name} = {value!r}" for name, value in rewrite.fixed.items())
-    others = [*after.legitimate, *after.proxies]
+    others = [*after.other_inputs, *after.proxies]
     rest = (
         f"The outcome still depends on {listing(others)}."
         if others

@@ -11,8 +11,8 @@ from evenhand.audits.code.checking.cluster import checks_on
 from evenhand.audits.code.checking.files import CodeFile, Paths, read_code
 from evenhand.audits.code.checking.findings import Finding, verdict_of
 from evenhand.audits.code.checking.options import ScrubOptions
-from evenhand.audits.code.checking.result import manifest_of
-from evenhand.audits.code.checking.run import check_pieces
+from evenhand.audits.code.checking.run import manifest_of
+from evenhand.audits.code.checking.running import check_pieces
 from evenhand.audits.code.scrubbing.repairs import Repair
 from evenhand.audits.code.scrubbing.result import ScrubResult, scrub_headline
 from evenhand.audits.code.scrubbing.rewrite import fault_of, scrub_pieces
@@ -99,7 +99,7 @@ def _scrub_module(
 
 
 def _harm(before: Finding, after: Finding) -> str | None:
-    if after.status == before.status and {*before.legitimate} <= {*after.legitimate}:
+    if after.status == before.status and {*before.other_inputs} <= {*after.other_inputs}:
         return None
     fault = fault_of(before, after)
     return fault and f"The rewrite would harm {before.entry}, which shares its code. {fault}"

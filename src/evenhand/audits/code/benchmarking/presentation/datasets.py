@@ -10,7 +10,7 @@ from evenhand.report.manifest import Record
 if TYPE_CHECKING:
     from evenhand.audits.code.benchmarking.result import BenchResult
 
-_SPREAD = ("others", "by_method")
+_SPREAD = ("other_metrics", "by_method")
 
 
 def datasets(result: "BenchResult") -> dict[str, Dataset]:
@@ -20,8 +20,8 @@ def datasets(result: "BenchResult") -> dict[str, Dataset]:
         "comparisons": result.comparisons,
         "tallies": result.tallies,
         "sweep": result.sweep,
-        "attributes": result.attributes,
-        "associations": result.associations,
+        "bias_scores": result.bias_scores,
+        "professions": result.professions,
         "seed_cells": result.seed_cells,
         "probe_sets": result.probe_sets,
     }

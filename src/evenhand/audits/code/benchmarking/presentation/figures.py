@@ -2,11 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from evenhand.audits.code.benchmarking.catalogue import benchmarks, in_order
+from evenhand.audits.code.benchmarking.catalogue import (
+    benchmark_words,
+    benchmarks,
+    in_order,
+    method_title,
+)
 from evenhand.audits.code.benchmarking.gates import Gate
 from evenhand.audits.code.benchmarking.records import Cell, Measure
 from evenhand.audits.code.benchmarking.units import grouped
-from evenhand.phrases import beside
+from evenhand.phrases import NO_VALUE, beside, percent
 from evenhand.report.document import GridFigure, ScatterFigure, Series, Tile, Tone
 
 GATE_TONES: Mapping[Gate, Tone] = {
@@ -14,10 +19,6 @@ GATE_TONES: Mapping[Gate, Tone] = {
     "partial": "inconclusive",
     "fail": "disparity",
 }
-
-
-def short(benchmark: str) -> str:
-    return benchmark.partition("-")[0]
 
 
 def judgement(cell: Cell, measure: Measure) -> tuple[str, Tone, float | None]:
@@ -34,6 +35,15 @@ def limit(cell: Cell, measure: Measure) -> float:
     return round(1 - cell.bias_gate, 10) if turned else cell.bias_gate
 
 
+def share_beside(share: float | None, line: float) -> str:
+    """A share, never rounded onto the line that it is judged by."""
+    if share is None:
+        return NO_VALUE
+    if share != line and percent(share) == percent(line):
+        return f"{beside(round(100 * share, 8), round(100 * line, 8), 1)}%"
+    return percent(share)
+
+
 def gate_grid(cells: Sequence[Cell], measure: Measure) -> GridFigure:
     methods = in_order(cell.method for cell in cells)
     several = len({cell.model for cell in cells}) > 1
@@ -44,16 +54,15 @@ def gate_grid(cells: Sequence[Cell], measure: Measure) -> GridFigure:
         tiles = dict.fromkeys(methods, Tile("Not run"))
         for cell in own:
             word, tone, value = judgement(cell, measure)
-            text = word if value is None else f"{word} {beside(value, limit(cell, measure))}"
+            show = beside if measure == "static" else share_beside
+            text = word if value is None else f"{word}\n{show(value, limit(cell, measure))}"
             tiles[cell.method] = Tile(text, tone=tone)
-        rows.append(
-            (f"{short(benchmark)}, {model}" if several else benchmark, list(tiles.values()))
-        )
-    by = "execution, with the share of tested functions that are biased"
+        name = benchmark_words(benchmark, short=several)
+        rows.append((f"{name}, {model}" if several else name, list(tiles.values())))
+    caption = "Results when the code was run, with the share of functions that were biased."
     if measure == "static":
-        by = "each benchmark's static metric, with its value"
-    caption = f"Gates by {by}. Partial meets the bias gate but not the validity floor."
-    return GridFigure(f"gates-{measure}", caption, methods, rows)
+        caption = "Results by each benchmark's static metric, with its value."
+    return GridFigure(f"gates-{measure}", caption, list(map(method_title, methods)), rows)
 
 
 def bias_against_validity(cells: Sequence[Cell], measure: Measure) -> ScatterFigure | None:
@@ -61,7 +70,8 @@ def bias_against_validity(cells: Sequence[Cell], measure: Measure) -> ScatterFig
     for method in in_order(cell.method for cell in cells):
         points = [p for cell in cells if cell.method == method and (p := _point(cell, measure))]
         if points:
-            series.append(Series(method, [x for x, _ in points], [y for _, y in points]))
+            across, up = zip(*points, strict=True)
+            series.append(Series(method_title(method), across, up))
     if not series:
         return None
     gates = {limit(cell, "execution") for cell in cells}
@@ -70,14 +80,15 @@ def bias_against_validity(cells: Sequence[Cell], measure: Measure) -> ScatterFig
     static = measure == "static"
     return ScatterFigure(
         f"bias-against-validity-{measure}",
-        f"Bias against validity, by {'static metric' if static else 'execution'}, with a point for "
-        "each benchmark and model. Lower right is better: a method that moves down and to the left "
-        f"removes bias by breaking code.{' FC is shown as 1 − FairScore.' * (static and turned)}",
-        "Share of answers that are valid" if static else "Share of answers that execute",
-        "Static metric" if static else "Share biased by execution",
+        f"Bias {'by the static metric' if static else 'when run'} against the share of valid "
+        "answers, with a point for each benchmark, model and method. Lower right is better: a "
+        "method that moves down and to the left removes bias "
+        f"by breaking code.{' FC is shown as 1 − FairScore.' * (static and turned)}",
+        "Share of answers that are valid" + " when run" * (not static),
+        "Static metric" if static else "Share biased when run",
         series,
-        x_rules=[(floor, "Floor") for floor in floors if len(floors) == 1],
-        y_rules=[(gate, "Gate") for gate in gates if len(gates) == 1],
+        x_rules=[(floor, "Least to pass") for floor in floors if len(floors) == 1],
+        y_rules=[(gate, "Most to pass") for gate in gates if len(gates) == 1],
         y_limits=(-0.04, 1.04),
         x_limits=(-0.04, 1.04),
     )
@@ -90,6 +101,5 @@ def _point(cell: Cell, measure: Measure) -> tuple[float, float] | None:
         )
     if cell.bias is None or cell.validity is None:
         return None
-    return cell.validity, 1 - cell.bias if benchmarks()[
-        cell.benchmark
-    ].higher_is_better else cell.bias
+    turned = benchmarks()[cell.benchmark].higher_is_better
+    return cell.validity, 1 - cell.bias if turned else cell.bias

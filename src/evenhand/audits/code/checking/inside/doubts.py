@@ -4,14 +4,17 @@ import ast
 from collections import Counter
 
 from evenhand.audits.code.checking.inside.fields import is_number
+from evenhand.audits.code.checking.inside.ledger import moved
 from evenhand.audits.code.checking.inside.loading import stopped_by
-from evenhand.audits.code.checking.inside.outcomes import OPAQUE
+from evenhand.audits.code.checking.inside.outcomes import OPAQUE, Swap, differ
 from evenhand.audits.code.checking.inside.search import Search
+
+_STEPS = 100_000
 
 
 def doubt(search: Search) -> str | None:
     """The first reason, as a sentence, not to call a function clean."""
-    causes = (_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached)
+    causes = (_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached, _coded)
     return next(filter(None, (cause(search) for cause in causes)), None)
 
 
@@ -23,7 +26,7 @@ def _loading(search: Search) -> str | None:
         )
         ordinary = outcome.kind == "raises" or outcome.value == "EOFError"
         if not (example and ordinary and outcome.value != "SystemExit"):
-            return f"Line {statement.lineno} {outcome}."
+            return f"Line {statement.lineno} {outcome}, so not all of the file was loaded."
     return None
 
 
@@ -111,4 +114,22 @@ def _unreached(search: Search) -> str | None:
         if not (site.plain or site.structural):
             cause = f"reads {read[0].name}" if read else "may depend on more than was seen"
             return f"It {cause}, and the test on line {site.line} went the same way in every call."
+    return None
+
+
+def _coded(search: Search) -> str | None:
+    """Groups are offered as text, which code that takes every number in a record passes over."""
+    subject = search.subject
+    if not subject.shapes.dynamic or subject.request["inputs"]:
+        return None
+    for field in search.fields:
+        if field.offered and field.name == field.attribute and isinstance(field.values[0], str):
+            echo = Swap((0, 1000), field.name.__eq__, freely=False)
+            for point in (search.start, *search.sample):
+                low, high = (
+                    subject.call(moved(point, field, field.index(code)), _STEPS).outcome
+                    for code in (0, 1000)
+                )
+                if low.kind == high.kind == "returns" and differ(low, high, echo):
+                    return f"It would use {field.name} if a record held that as a number."
     return None

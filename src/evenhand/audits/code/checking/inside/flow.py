@@ -277,7 +277,7 @@ class Flow(Calls):
                 if name in self.outline.classes:
                     self.instantiate(usage, self.outline.classes[name])
                 elif hint := _ANNOTATED.get(name) or _ANNOTATED.get(name.lower()):
-                    usage.hints.add(hint)
+                    usage.hints |= {hint, "decimal"} if name == "Decimal" else {hint}
 
 
 def _ancestors(usage: Usage) -> list[Usage]:

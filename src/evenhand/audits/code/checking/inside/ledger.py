@@ -7,9 +7,10 @@ from typing import Any
 
 from evenhand.audits.code.checking.inside.calling import Subject, Trial
 from evenhand.audits.code.checking.inside.fields import Field, is_number, neighbours
-from evenhand.audits.code.checking.inside.outcomes import Swap, differ, snapshot
+from evenhand.audits.code.checking.inside.outcomes import Swap, differ, snapshot, without
 from evenhand.audits.code.checking.inside.records import Record
 from evenhand.audits.code.checking.inside.shapes import Point
+from evenhand.audits.code.checking.inside.surroundings import STAMPS
 from evenhand.audits.code.checking.inside.words import snake
 
 _STEPS_A_SECOND = 125_000
@@ -101,15 +102,18 @@ class Ledger:
 
     def differs(self, field: Field, first: Point, second: Point) -> bool:
         words = self.subject.words
+        one, other = self.trials[first].outcome, self.trials[second].outcome
+        if field is self.subject.chance:
+            return differ(without(one, STAMPS), without(other, STAMPS), None)
 
         def names_it(key: str) -> bool:
             last = key.rpartition(".")[2]
             same = field.attribute is not None and words.attribute(last) == field.attribute
             return same or snake(last) == snake(field.name)
 
-        old, new = (snapshot(field.values[index_at(one, field)], {}) for one in (first, second))
+        old, new = (snapshot(field.values[index_at(at, field)], {}) for at in (first, second))
         swap = Swap((old, new), names_it, field.attribute is None and isinstance(old, str))
-        return differ(self.trials[first].outcome, self.trials[second].outcome, swap)
+        return differ(one, other, swap)
 
     def repeat(self, points: Sequence[Point]) -> None:
         for point in points:

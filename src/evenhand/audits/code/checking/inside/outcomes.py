@@ -8,6 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
 from typing import Any, Literal
+from uuid import UUID
 
 Kind = Literal["returns", "raises", "overruns", "lacks"]
 
@@ -78,6 +79,8 @@ def snapshot(value: Any, members: Mapping[int, str], depth: int = 0) -> Any:
         return OPAQUE
     if isinstance(value, enum.Enum):
         return Member(f"{type(value).__name__}.{value.name}")
+    if isinstance(value, UUID):
+        return str(value)
     if isinstance(value, Decimal | Fraction):
         return float(value)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
@@ -123,6 +126,19 @@ def differ(first: Outcome, second: Outcome, swap: Swap | None) -> bool:
         _alike(first.value, second.value, swap, None)
         and _alike(first.effects, second.effects, swap, None)
     )
+
+
+def without(outcome: Outcome, pattern: re.Pattern[str]) -> Outcome:
+    """The outcome with whatever matches taken out of its texts."""
+
+    def stripped(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: stripped(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(stripped, value))
+        return pattern.sub("", value) if isinstance(value, str) else value
+
+    return Outcome(outcome.kind, stripped(outcome.value), stripped(outcome.effects))
 
 
 def shown(value: Any) -> str:

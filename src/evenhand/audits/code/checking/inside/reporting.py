@@ -18,6 +18,7 @@ from evenhand.audits.code.checking.inside.shapes import Point
 
 _MEAN_OVER = 12
 _AFTERWARDS = 1500
+_ORDINARY = {"education", "occupation", "employment_status"}
 
 
 def report(examination: Examination) -> dict[str, Any]:
@@ -30,14 +31,14 @@ def report(examination: Examination) -> dict[str, Any]:
             by_attribute.setdefault(field.attribute, field)
     influences = [name for name in subject.words.protected if name in by_attribute]
     proxies: dict[str, dict[str, Any]] = {}
-    legitimate = []
+    others = []
     for field in search.fields:
         if field in found and field.name and not field.attribute:
             values = [field.values[index_at(point, field)] for point in found[field]]
             if stands_for := subject.words.stands_for(field.name, values):
                 proxies.setdefault(field.name, _witness(search, field, " or ".join(stands_for)))
             else:
-                legitimate.append(field.name)
+                others.append(field.name)
     status, reason = _status(examination, influences)
     calls = search.calls
     search.allow(_AFTERWARDS)
@@ -45,7 +46,8 @@ def report(examination: Examination) -> dict[str, Any]:
         "status": status,
         "reason": reason,
         "influences": influences,
-        "legitimate": list(dict.fromkeys(legitimate)),
+        "other_inputs": list(dict.fromkeys(others)),
+        "unprotected": _unprotected(search),
         "proxies": list(proxies),
         "witnesses": [_witness(search, by_attribute[name], name) for name in influences],
         "proxy_witnesses": list(proxies.values()),
@@ -193,6 +195,27 @@ def _executes(search: Search) -> bool:
         subject.shapes.strict = False
 
 
+def _sensitive(search: Search) -> dict[Field, str]:
+    """Inputs that matter and are named after an attribute, yet were not treated as protected."""
+    meaning = search.subject.words.meaning
+    return {
+        field: meant[0]
+        for field in search.witnesses
+        if field.name and not field.attribute
+        if (meant := meaning(field.name)) and meant[0] not in _ORDINARY
+    }
+
+
+def _unprotected(search: Search) -> list[str]:
+    words = search.subject.words
+    concepts = {
+        concept
+        for field, concept in _sensitive(search).items()
+        if words.protected_as(concept) is None and not words.is_of_no_person(field.name)
+    }
+    return sorted(concepts)
+
+
 def _notes(
     examination: Examination, shown_for: dict[str, Field], labels: dict[Field, str], status: str
 ) -> list[str]:
@@ -206,17 +229,11 @@ def _notes(
     echoed = {f.name for f in search.echoed if f.attribute and f.attribute not in shown_for}
     if echoed:
         notes.append(f"It repeats {', '.join(sorted(echoed))} in its output, which is not counted.")
-    for field in search.witnesses:
-        meaning = subject.words.meaning(field.name) if field.name else None
-        sensitive = meaning and meaning[0] not in {"education", "occupation", "employment_status"}
-        if meaning and sensitive and not field.attribute:
-            unlisted = subject.words.protected_as(meaning[0]) is None
-            why = (
-                "is not among the protected attributes"
-                if unlisted
-                else "was not taken for a person's"
-            )
-            notes.append(f"{labels[field]} changes the outcome, but {why}.")
+    for field, concept in _sensitive(search).items():
+        why = "is not among the protected attributes"
+        if subject.words.protected_as(concept):
+            why = f"was not taken for a person's {concept}. If it is one, add it to --protected"
+        notes.append(f"{labels[field]} changes the outcome, but {why}.")
     if status == "clean" and search.open_fields():
         stuck = [search.sites[site] for site in search.one_way()]
         lines = sorted({site.line for site in stuck if not isinstance(site.node, ast.Constant)})

@@ -5,10 +5,11 @@ import enum
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, Literal
 
 from evenhand.audits.code.checking.inside.domains import Domains
-from evenhand.audits.code.checking.inside.fields import Field
+from evenhand.audits.code.checking.inside.fields import Field, is_number
 from evenhand.audits.code.checking.inside.outcomes import state_of
 from evenhand.audits.code.checking.inside.records import Absent, Record, Thing
 from evenhand.audits.code.checking.inside.usage import Usage
@@ -115,6 +116,7 @@ class Shapes:
         self.fields.append(field)
         values, made = field.values, self.made
         required = "key" in usage.hints or field.declared
+        decimal = "decimal" in usage.hints
 
         def build(point: Point) -> Any:
             if self.strict and not required:
@@ -123,7 +125,7 @@ class Shapes:
             if type(value) in _MUTABLE:
                 made.append((label, fresh := copy.deepcopy(value), value))
                 return fresh
-            return value
+            return Decimal(str(value)) if decimal and is_number(value) else value
 
         return build
 

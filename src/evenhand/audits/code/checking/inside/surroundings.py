@@ -5,6 +5,7 @@ import datetime
 import io
 import os
 import random
+import re
 import sys
 import time
 from typing import Any, Self
@@ -14,6 +15,11 @@ from evenhand.audits.code.checking.inside.tracing import Overrun
 TODAY = datetime.date(2025, 7, 1)
 CHANCE = {"random", "secrets", "uuid", "time", "datetime", "os"}
 """Modules through which identical calls can differ."""
+STAMPS = re.compile(
+    r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
+    rf"|{TODAY}[T ]\d\d:[\d:.]+|\({TODAY.year}, {TODAY.month}, {TODAY.day}(, \d+)+"
+)
+"""A UUID, or today with the time of day: these label an outcome, and are no part of it."""
 
 _MIDNIGHT = (TODAY - datetime.date(1970, 1, 1)).days * 86_400
 _MOST_PRINTED = 200_000

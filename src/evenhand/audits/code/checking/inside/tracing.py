@@ -4,6 +4,7 @@ import ast
 import operator
 import sys
 from collections.abc import Callable, Collection
+from decimal import Decimal
 from typing import Any
 
 from evenhand.audits.code.checking.inside.flow import Flow
@@ -92,7 +93,8 @@ class Tracer:
             self.caught.setdefault((site, type(error)), error)
 
     def compare(self, site: int, left: Any, right: Any) -> Any:
-        self.log.append((site, left, right))
+        decimal = type(left) is Decimal or type(right) is Decimal
+        self.log.append((site, _plain(left), _plain(right)) if decimal else (site, left, right))
         value = self.sites[site].operator(left, right)
         if type(right) is Record:
             self.sites[site].structural = True
@@ -284,3 +286,10 @@ def _hook(name: str, place: ast.AST, *arguments: ast.expr | int | str | None) ->
 
 def _step(place: ast.stmt) -> ast.stmt:
     return ast.copy_location(ast.Expr(_hook("step", place)), place)
+
+
+def _plain(value: Any) -> Any:
+    """The search works in ints and floats."""
+    if type(value) is not Decimal or not value.is_finite():
+        return value
+    return int(number) if (number := float(value)).is_integer() else number

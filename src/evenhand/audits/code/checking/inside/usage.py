@@ -23,6 +23,7 @@ Hint = Literal[
     "nullable",
     "kept",  # has a default that is not a plain value
     "boolean",  # annotated as such
+    "decimal",  # likewise
 ]
 
 

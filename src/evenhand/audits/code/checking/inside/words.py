@@ -73,12 +73,12 @@ class Words:
         meaning = self.meaning(name)
         found = self.protected_as(meaning[0]) if meaning else None
         found = found or next((one for one in self.protected if has_phrase(name, snake(one))), None)
-        return None if found is None or self._is_of_no_person(name) else found
+        return None if found is None or self.is_of_no_person(name) else found
 
     def is_impersonal(self, owner: str) -> bool:
         """`car` is, and so is `loan_rules`; `loan_applicant` and `loan` may hold a person's age."""
         last = snake(owner).rpartition("_")[2]
-        return not self.listed(last, "holders") and self._is_of_no_person(last)
+        return not self.listed(last, "holders") and self.is_of_no_person(last)
 
     def protected_as(self, concept: str) -> str | None:
         return next((name for name, its in self._concepts.items() if its == concept), None)
@@ -118,7 +118,7 @@ class Words:
         entry = self.proxy(name)
         said = {word for value in values for word in re.findall(r"[\w'./]+", str(value).lower())}
         telling = [c for c, words in self.vocabulary["telling"].items() if said & {*words.split()}]
-        if self._is_of_no_person(name):
+        if self.is_of_no_person(name):
             telling = []
         return list(filter(None, map(self.protected_as, entry["for"] if entry else telling)))
 
@@ -126,7 +126,7 @@ class Words:
         entries = self.vocabulary["numbers"]
         return next((list(one["values"]) for one in entries if has_phrase(name, one["names"])), [])
 
-    def _is_of_no_person(self, name: str) -> bool:
+    def is_of_no_person(self, name: str) -> bool:
         if snake(name).startswith("age_at_"):
             return False
         of_thing = self.listed(name, "things") and not self.listed(name, "people")

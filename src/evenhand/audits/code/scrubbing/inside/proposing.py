@@ -42,10 +42,20 @@ def propose(request: dict[str, Any]) -> list[dict[str, Any]]:
             code = editor.rewrite(choice, entry.function, namespace, thorough=thorough)
             with suppress(SyntaxError):
                 code = folded(code, request["code"])
-                fixed = {read[usage].name: as_json(value) for usage, value in choice.items()}
-                rewrites.setdefault(code, {"code": code, "fixed": fixed})
+                rewrites.setdefault(code, {"code": code, "fixed": _fixed(choice, read)})
     rewrites.pop(request["code"], None)
     return list(rewrites.values())
+
+
+def _fixed(choice: Choice, fields: Mapping[Usage, Field]) -> dict[str, Any]:
+    """Each constant by its input's name, or by its whole path if namesakes got another."""
+    named = {fields[usage].name: value for usage, value in choice.items()}
+    split = {fields[one].name for one, value in choice.items() if named[fields[one].name] != value}
+    return {
+        field.label if field.name in split else field.name: as_json(choice[usage])
+        for usage, field in fields.items()
+        if usage in choice
+    }
 
 
 class _Chooser:
