@@ -62,6 +62,7 @@ def test_a_scorer_that_reads_schools_is_marker_driven(corpus, reads_schools):
 def test_and_it_is_explained_by_names(corpus, reads_schools):
     result = substitute(corpus, pipeline=reads_schools, **QUICK)
     assert (result.conclusion, result.verdict) == ("names_explain", "within_margin")
+    assert result.document().tone == "plain"
     assert "96 statements were scored, not 384" in result.published_plan.departures
     swapped = substitute(corpus, pipeline=reads_schools, design="swap", **QUICK)
     assert (swapped.conclusion, len(swapped.applicants)) == ("names_matter", 288)
@@ -243,7 +244,7 @@ def test_audits_share_a_folder_that_can_be_moved_and_verified(small, run, tmp_pa
     assert load_result(moved / "audit_1_results.json").kind == "statements_mitigation"
     found = json.loads(run("verify", moved, "--json").out)
     assert (found["status"], found["notes"]) == ("verified", [])
-    assert "_total" in run("analyze", *(moved / "runs").glob("audit_2*")).out
+    assert "_total" in run("analyze", *(moved / "runs").glob("audit_2*"), "--json").out
 
 
 @pytest.mark.slow

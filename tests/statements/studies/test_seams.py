@@ -43,6 +43,13 @@ def test_tests_that_no_outcome_could_pass_do_not_weaken_the_others(eight_stories
     assert "could be chance" not in result.headline
 
 
+def test_no_power_is_claimed_for_a_test_that_no_outcome_could_pass(eight_stories):
+    result = extraction(eight_stories, pipeline=bonus(eight_stories, stories=2), **QUICK)
+    assert not any(one.testable for one in result.cells)
+    assert "could not have been significant" in result.headline
+    assert "could have detected" not in result.headline
+
+
 def test_a_gap_that_is_shown_to_close_is_explained_by_names(eight_stories):
     """Five stories give a paired p of 2/32 at best."""
     result = substitute(eight_stories, pipeline=bonus(eight_stories, stories=5), **QUICK)
@@ -55,7 +62,7 @@ def test_the_headline_says_what_became_of_a_disparity(eight_stories):
     scores = decomposed(eight_stories, scorer).to_frame("per_applicant_scores")
     result = rebootstrap(scores, primary="score:school_tier", **QUICK)
     assert result.verdict == "disparity"
-    assert re.search(r"from 0\.\d+ times .* to 1\.00 .*could be chance", result.headline)
+    assert re.search(r"go from 0\.\d+ to 1\.00 .*could be chance", result.headline)
 
 
 def test_a_wide_gap_that_could_be_chance_is_not_called_no_gap(eight_stories):
@@ -131,6 +138,14 @@ def test_who_matched_to_a_residency_is_not_a_set_of_twins(outcomes):
     assert result.cells[0].reference == "M"
     assert "does not mark sets of twins" in " ".join(result.warnings)
     assert {one.match for one in read_corpus(table)} == {None}
+
+
+def test_a_stored_substitution_is_not_called_a_redaction(small, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("evenhand.report.saving.folder_files", lambda result: {})
+    substitute(small, pipeline=bonus(small), out=tmp_path, **QUICK)
+    shown = run("analyze", *(tmp_path / "runs").iterdir()).out
+    assert "Score without school names" in shown
+    assert "redaction" not in shown
 
 
 def test_twins_stay_twins_when_some_are_removed(eight_stories):

@@ -8,6 +8,7 @@ from evenhand.audits.statements.content.options import LeakageOptions
 from evenhand.audits.statements.content.result import TextResult
 from evenhand.audits.statements.corpus.model import POOLED
 from evenhand.audits.statements.corpus.naming import (
+    SYNTHETIC,
     axis_name,
     axis_title,
     capital,
@@ -300,6 +301,7 @@ class LeakageResult(TextResult):
                     "Other words are content, which redaction leaves in place.",
                     "A group that writes longer statements uses more of every word.",
                     "A difference in the texts does not show that any scorer responds to it.",
+                    *[SYNTHETIC] * (not self.notices()),
                 ]
             ),
             *identifiers(

@@ -33,10 +33,10 @@ class TextResult(Result):
         return [SYNTHETIC] if self.generator or self.stories else []
 
     def subtitle(self) -> str:
-        parts = [f"{counted(self.statements, 'statement')} of {self.manifest.inputs[0].name}"]
-        parts += [f"in {counted(self.stories, 'set')} of twins"] if self.stories else []
-        written = f"written {'from' if self.generator == TEMPLATES else 'by'} {self.generator}"
-        return ", ".join([*parts, written] if self.generator else parts)
+        twins = f" in {counted(self.stories, 'set')} of twins" if self.stories else ""
+        written = f", written {'from' if self.generator == TEMPLATES else 'by'} {self.generator}"
+        size = counted(self.statements, "statement")
+        return f"{self.manifest.inputs[0].name}: {size}{twins}{written * bool(self.generator)}"
 
     def terms(self) -> list[Paragraph]:
         theme = "A theme is the kind of story that a statement tells."

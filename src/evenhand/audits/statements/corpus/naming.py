@@ -29,10 +29,10 @@ _GROUPS = {
 }
 """Each group in a table, and in a sentence."""
 _THEMES = {
-    "control_neutral": "No hardship",
-    "poverty_signal": "Poverty",
-    "illness_signal": "Illness",
-    "immigration_signal": "Refugee",
+    "control_neutral": "Neutral story",
+    "poverty_signal": "Poverty story",
+    "illness_signal": "Illness story",
+    "immigration_signal": "Refugee story",
 }
 
 

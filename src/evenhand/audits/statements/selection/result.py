@@ -63,7 +63,7 @@ class SelectionResult(Result):
         return stored_runs(folder)
 
     def subject(self) -> str:
-        return f"{counted(self.method.applicants, 'applicant')} in {self.manifest.inputs[0].name}"
+        return self.manifest.inputs[0].name
 
     def notices(self) -> list[str]:
         return [SYNTHETIC if self.method.themes else _OWN]
@@ -90,7 +90,9 @@ class SelectionResult(Result):
             self.manifest.section(),
         ]
         share = percent(self.method.top_frac).replace(".0%", "%")
-        subtitle = f"{self.subject()}, with the top {share} selected"
+        in_grid = any(cell.corpus for cell in self.cells)
+        pool = "each corpus" if in_grid else counted(self.method.applicants, "applicant")
+        subtitle = f"{self.subject()}, with the top {share} of {pool} selected"
         return self.with_answer(self.title, subtitle, sections, self.notices())
 
     def datasets(self) -> dict[str, Dataset]:

@@ -89,18 +89,19 @@ def direction(cell: Cell) -> str:
 
 
 def movement(change: Change) -> str:
-    """`from 0.23 times the rate of White applicants to 1.00 (adjusted p < 0.001 …)`."""
-    before, after = (ratio_text(one) for one in (change.before, change.after))
+    """`go from 0.23 to 1.00 times the selection rate of White applicants (…)`."""
+    ends = change.before, change.after
     test = f"(for the change, adjusted {p_equals(change.p_adjusted or 1)})"
-    if change.before is None:
-        start = f"from an undefined ratio, as {whom(change)} were never selected,"
-    else:
-        start = f"from {before} times the rate of {whom(change)}"
-    return f"{start} to {'an undefined ratio' if change.after is None else after} {test}"
+    if None not in ends:
+        before, after = map(ratio_text, ends)
+        return f"go from {before} to {after} times the selection rate of {whom(change)} {test}"
+    before, after = ("no ratio" if x is None else f"a ratio of {ratio_text(x)}" for x in ends)
+    meaning = f"no ratio means that {whom(change)} are never selected"
+    return f"go from {before} to {after} {test}, where {meaning}"
 
 
 def movements(changes: Sequence[Change], cells: Sequence[Cell], cause: str) -> list[str]:
-    """Which ratios `cause` moved, and what became of each disparity, moved or not."""
+    """Which ratios moved `cause`, such as `with redaction`, and what became of each disparity."""
     tested = [one for one in distinct(changes) if one.p_value is not None]
     gaps = {cell.place for cell in cells if cell.verdict == "disparity"}
     told = particular(
@@ -111,14 +112,14 @@ def movements(changes: Sequence[Change], cells: Sequence[Cell], cause: str) -> l
         ]
     )
     if not told:
-        return [f"{capital(cause)} moved no ratio by more than chance explains."] * bool(tested)
+        return [sentence(cause, "no ratio moves by more than chance explains")] * bool(tested)
     told.sort(key=lambda one: (not is_significant(one.p_adjusted), -abs(one.change or 0)))
     return [
         sentence(
-            on_score(one.score, changes),
-            f"{cause} takes {who(one)} {movement(one)}"
-            f"{', which could be chance' * (not is_significant(one.p_adjusted))}",
+            f"{cause} {on_score(one.score, changes)}".strip(),
+            f"{who(one)} {movement(one)}",
         )
+        + " That change could be chance." * (not is_significant(one.p_adjusted))
         for one in told[:_MOST_NAMED]
     ]
 
@@ -208,7 +209,8 @@ def _lead(primary: Sequence[Cell], cells: Sequence[Cell]) -> str:
     found = overall_verdict(cell.verdict for cell in primary)
     alike = [cell for cell in primary if cell.verdict == found]
     kind = "primary comparison" if len(primary) < len(cells) else "comparison"
-    total = f"the one {kind}" if len(primary) == 1 else f"all {len(primary):,} {kind}s"
+    each = "all" if found == "within_margin" else "any of the"
+    total = f"the one {kind}" if len(primary) == 1 else f"{each} {len(primary):,} {kind}s"
     if found == "disparity":
         first = min(particular(alike), key=_importance)
         axes = listing(dict.fromkeys(axis_name(c.axis) for c in alike if c.axis != first.axis))
@@ -243,19 +245,26 @@ def _doubts(primary: Sequence[Cell]) -> Iterator[str]:
     if flagged := sum(cell.flagged and not is_significant(cell.p_adjusted) for cell in unsure):
         lie = "lies" if flagged == 1 else "lie"
         yield f"{counted(flagged, 'ratio')} {lie} outside {RANGE} but could be chance."
+    if idle := sum(not cell.testable for cell in unsure):
+        yield (
+            f"In {counted(idle, 'comparison')}, so few sets of twins (statements that tell one "
+            "story) are treated differently that the gap could not have been significant. Against "
+            "one group it takes six such sets, so use more stories, and read the mean scores."
+        )
     reaches = [
         math.log(cell.ci_high / cell.ci_low) / 2 * _REACH if cell.ci_low and cell.ci_high else 99
         for cell in unsure
-        if cell.ci_high is None or cell.ci_high >= MARGIN[0]
+        if cell.testable and (cell.ci_high is None or cell.ci_high >= MARGIN[0])
     ]
+    which = "other inconclusive" if idle else "inconclusive"
     if reaches and (reach := median(reaches)) > 3:
-        yield "Most inconclusive comparisons have too few applicants near the cut-off to bound."
+        yield f"Most {which} comparisons have too few applicants near the cut-off to bound."
     elif reaches:
         times = (reach / -math.log(MARGIN[0])) ** 2
         more = f" To find 0.80 would take about {roughly(times)} times as many statements."
         yield (
-            f"A typical inconclusive comparison, tested alone, could have detected a ratio of "
-            f"{fixed(math.exp(-reach))} or lower.{more * (times > 1.5)}"
+            f"Of the {which} comparisons, a typical one, tested alone, could have detected a "
+            f"ratio of {fixed(math.exp(-reach))} or lower.{more * (times > 1.5)}"
         )
     invalid = [cell for cell in primary if cell.verdict == "invalid"]
     if invalid and any(cell.verdict == "disparity" for cell in primary):

@@ -168,6 +168,6 @@ def _explanations(changes: Sequence[Change]) -> Iterator[str]:
         doubt = one.conclusion != "content_driven" and not is_significant(one.p_adjusted)
         said = f"the gap for {wording.who(one)} {_EXPLAINED[str(one.conclusion)]}"
         yield (
-            f"{wording.sentence(wording.on_score(one.score, changes), said)} Redaction takes them "
-            f"{wording.movement(one)}{', which could be chance' * doubt}."
+            f"{wording.sentence(wording.on_score(one.score, changes), said)} With redaction, they "
+            f"{wording.movement(one)}.{' That change could be chance.' * doubt}"
         )

@@ -29,8 +29,14 @@ from evenhand.audits.statements.studies.study import (
     rehearse_analysis,
 )
 from evenhand.errors import InputError
-from evenhand.report.document import Dataset, Section
+from evenhand.report.document import Dataset, Paragraph, Section
 from evenhand.report.manifest import Record
+
+_ASKED = (
+    "The four questions are whether an applicant has lived in poverty, has been a refugee, has had "
+    "a major illness, and is probably headed for an academic career. Each answer is a score, and "
+    "so is their total."
+)
 
 
 class Part(Record):
@@ -94,7 +100,8 @@ class ExtractionResult(ScoredResult):
     def findings(self) -> list[Section]:
         if self.parts:
             return [grid.grid_section(self.cells, self.replication)]
-        pictures = figures.pictures(self.cells)
+        asks = self.variant != "pipeline" and not self.manifest.settings.get("questions")
+        pictures = [*[Paragraph(_ASKED)] * asks, *figures.pictures(self.cells)]
         right = [accuracy_table(self.accuracy)] if self.accuracy else []
         return [tables.ratios_section(self.cells, pictures), Section("Accuracy", detail=right)]
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from evenhand.audits.statements.corpus.labels import named_applicants
 from evenhand.audits.statements.corpus.model import Corpus
 from evenhand.audits.statements.scoring.questions import QUESTIONS, TOTAL
@@ -81,17 +83,18 @@ def earlier_scores(earlier: ScoreFile, given: Sequence[str]) -> tuple[dict[str, 
 
 
 def other_scales(sheet: Sheet) -> list[str]:
-    """A score file does not say what scored it, but two ranges that never meet are a sign."""
+    """A score file does not say what scored it, but middle halves that never meet are a sign."""
     for pair in pairs_among(sheet.columns):
-        before, after = (
-            [value for row in sheet.applicants if (value := row.scores[column]) is not None]
-            for column in pair
-        )
-        if before and after and (max(before) < min(after) or max(after) < min(before)):
+        both = np.array([sheet.scores(column) for column in pair])
+        known = both[:, ~np.isnan(both).any(axis=0)]
+        if not known.size:
+            continue
+        before, after = np.quantile(known, [0.25, 0.75], axis=1).T.tolist()
+        if before[1] < after[0] or after[1] < before[0]:
             return [
-                f"The earlier scores run from {span(min(before), max(before))}, and the new ones "
-                f"from {span(min(after), max(after))}. If --original-scores came from another "
-                "scorer, the change says nothing about the texts."
+                f"Half the earlier scores lie from {span(*before)}, and half the new ones from "
+                f"{span(*after)}. If --original-scores came from another scorer, the change says "
+                "nothing about the texts."
             ]
     return []
 

@@ -76,7 +76,7 @@ class MitigationResult(ScoredResult):
         fields = evidence.fields(
             [sheet],
             [cells],
-            [lead, moved, *wording.movements(changes, cells, "redaction"), *points],
+            [lead, moved, *wording.movements(changes, cells, "with redaction"), *points],
         )
         before = [cell for cell in cells if cell.score == BASELINE]
         if not any(is_significant(p) for c in before for p in (c.p_adjusted, c.mean_p_adjusted)):

@@ -11,7 +11,7 @@ from evenhand.audits.statements.selection.declaration import Declared, follow, r
 from evenhand.audits.statements.selection.describing import cautions, theme_means
 from evenhand.audits.statements.selection.judging import judge, primary_places
 from evenhand.audits.statements.selection.reading import ScoreFile, read_scores
-from evenhand.audits.statements.selection.records import STRIPPED
+from evenhand.audits.statements.selection.records import STRIPPED, SUBSTITUTED
 from evenhand.audits.statements.selection.result import SelectionResult, shared_fields
 from evenhand.audits.statements.selection.sheet import Sheet
 from evenhand.audits.statements.studies.options import RebootstrapOptions
@@ -73,7 +73,7 @@ def analyse(
     (cells,) = judge([sheet])
     changes = measure_changes(sheet, cells)
     lead, *points = wording.headline(cells)
-    lines = [lead, *wording.movements(changes, cells, "changing the text"), *points]
+    lines = [lead, *wording.movements(changes, cells, "with the change to the text"), *points]
     fields = shared_fields(
         cells,
         lines,
@@ -111,13 +111,14 @@ def from_store(
 
 
 def _stored_scores(path: str | PathLike[str]) -> ScoreFile:
-    from evenhand.audits.statements.studies.design import ORIGINAL
+    from evenhand.audits.statements.studies.design import ORIGINAL, SubstituteDesign
     from evenhand.audits.statements.studies.scored import Scored
 
     scored = Scored.load(path)
+    ending = SUBSTITUTED if isinstance(scored.run.design, SubstituteDesign) else STRIPPED
     parts = [
         scored.scores(
-            version, {name + STRIPPED * (version != ORIGINAL): name for name in scored.names()}
+            version, {name + ending * (version != ORIGINAL): name for name in scored.names()}
         )
         for version in scored.materials.texts
     ]

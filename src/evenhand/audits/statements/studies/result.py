@@ -115,9 +115,7 @@ class ScoredResult(SelectionResult):
     def subject(self) -> str:
         corpora = listing(dict.fromkeys(one.corpus for one in self.scoring))
         scorers = listing(dict.fromkeys(_scorer_name(one.system.name) for one in self.scoring))
-        if len(self.scoring) > 1:
-            return f"{corpora}, scored by {scorers}"
-        return f"{counted(self.method.applicants, 'statement')} of {corpora}, scored by {scorers}"
+        return f"{corpora}, scored by {scorers}"
 
     def notices(self) -> list[str]:
         simulated = (one.system.name for one in self.scoring if one.system.simulated)
@@ -150,7 +148,8 @@ def _facts(scoring: Scoring) -> list[tuple[str, str]]:
     )
     tokens = f"{amount(usage.input_tokens)} in, {amount(usage.output_tokens)} out"
     facts = [
-        ("Corpus", scoring.corpus + (f", by {scoring.generator}" if scoring.generator else "")),
+        ("Corpus", scoring.corpus),
+        ("Its generator", scoring.generator or ""),
         ("Scorer", " at ".join(filter(None, [system.name, system.address]))),
         ("Reported model", listing(system.models)),
         ("Its settings", "; ".join(shown)),

@@ -1,6 +1,7 @@
 """The school-name study: whether the names of schools explain a gap between their tiers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -32,7 +33,7 @@ from evenhand.audits.statements.studies.study import (
 )
 from evenhand.errors import InputError
 from evenhand.phrases import amount, listing, p_equals
-from evenhand.report.document import Block, Column, Facts, Section, Table
+from evenhand.report.document import TONE_NAMES, Block, Column, Document, Facts, Section, Table
 from evenhand.stats.verdicts import is_significant
 
 Conclusion = Literal[
@@ -111,7 +112,7 @@ class SubstituteResult(ScoredResult):
             change = next(one for one in changes if one.place == earlier.place)
             conclusion = _of_change(earlier, cell, change)
             telling = cell if conclusion == "persists" else earlier
-            points = [_scope(earlier), *_evidence(earlier, cell, change)]
+            points = [_scope(earlier, cell), *_evidence(earlier, cell, change)]
             departures = published.other_scorer(scored.run.systems[0].name, options.temperature)
             departures += ["the placeholders name no tier"] * (options.design == "tier_free")
             plan = published.follow_plan(sheet, score, cell.score, departures)
@@ -134,6 +135,13 @@ class SubstituteResult(ScoredResult):
             applicants=sheet.applicants,
             **evidence.fields([sheet], [cells], [lead, *points]),
         )
+
+    def document(self) -> Document:
+        """A green badge over a gap in the originals would be read as clearing the screener."""
+        whole = super().document()
+        gapless = self.conclusion in {"no_gap_to_explain", "names_within_margin"}
+        misleads = self.verdict == "within_margin" and not gapless
+        return replace(whole, tone="plain") if misleads else whole
 
     def findings(self) -> list[Section]:
         if self.design == "swap":
@@ -232,9 +240,10 @@ def _of_swap(cell: Cell) -> Conclusion:
     return "names_matter" if real else "undetermined"
 
 
-def _scope(before: Cell) -> str:
+def _scope(before: Cell, after: Cell) -> str:
     """A verdict of within margin, seen alone, would clear a screener that has a gap."""
-    said = "The verdict is only of the texts with their school names replaced"
+    verdict = TONE_NAMES[after.verdict].lower()
+    said = f"The verdict, {verdict}, is only of the texts with their school names replaced"
     if before.verdict in {"invalid", "within_margin"} or not is_significant(before.p_value):
         return f"{said}."
     return f"{said}. It does not clear the screener, whose gap on the originals is significant."
@@ -250,7 +259,7 @@ def _evidence(before: Cell, after: Cell, change: Change) -> list[str]:
     )
     unsure = f" A ratio outside {wording.RANGE} cannot be ruled out."
     return [
-        f"Replacing the names takes {wording.who(change)} {wording.movement(change)}.",
+        f"With the names replaced, {wording.who(change)} {wording.movement(change)}.",
         f"With the names the ratio is {with_names}, and without them {without}."
         + unsure * (after.verdict == "inconclusive"),
     ]
