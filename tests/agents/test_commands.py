@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evenhand import load_result
-from evenhand.audits import agents
+from evenhand.audits import agents, studies
 from evenhand.audits.studies.plan_assumptions import assumptions
 from evenhand.audits.studies.plan_options import PlanOptions
 from evenhand.errors import InputError, RunStopped
@@ -64,6 +64,9 @@ def test_an_audit_draws_each_action_against_its_floor():
     pooled, single = (assumptions(PlanOptions(outcome=o), result)[0] for o in (None, "admit"))
     assert pooled.repeat_sd == pytest.approx(single.repeat_sd / 5**0.5, rel=0.25)
     assert "guesses" not in " ".join(assumptions(PlanOptions(), result)[1])
+    planned = studies.plan(result, cases=20).headline
+    assert "episodes)" in planned
+    assert "an average gap only" in planned
 
 
 def test_models_are_compared():

@@ -136,7 +136,8 @@ def _write_episodes(folder: Path, draw: Random) -> None:
             episodes.append(names | {"complete": True, "actions": actions})
         file = folder / f"rep{replicate:02d}" / "trajectories.json"
         file.parent.mkdir(parents=True, exist_ok=True)
-        _write(file, json.dumps({"trajectories": episodes}) + "\n")
+        stored = {"provenance": {"simulated": ["The demo's agent"]}, "trajectories": episodes}
+        _write(file, json.dumps(stored) + "\n")
 
 
 def _pick(draw: Random, among: Sequence[str]) -> str:

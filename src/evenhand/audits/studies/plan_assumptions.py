@@ -18,7 +18,10 @@ _DEFAULTS: dict[str, dict[str, float]] = {
 
 
 class Assumptions(Record):
-    """`cell_sd` is how one cue's effect varies over cases, which only a pilot can show."""
+    """`cell_sd` is how one cue's effect varies over cases, which only a pilot can show.
+
+    For an `agent`, what is counted as a call is a whole episode.
+    """
 
     kind: Literal["score", "yes_no"]
     gap: float
@@ -31,6 +34,7 @@ class Assumptions(Record):
     cue_sd: float
     cell_sd: float = 0.0
     repeat_sd: float
+    agent: bool = False
 
     @property
     def conditions(self) -> int:
@@ -84,9 +88,7 @@ def assumptions(
             "The gap varies across cases by more than the margin. This plan can rule out an "
             "average gap, but where such gaps are seen to cancel the verdict stays inconclusive."
         )
-    if pilot is not None and pilot.kind.startswith("agents"):
-        warnings.append("For an agent, each call counted here is a whole episode of several calls.")
-    elif found.cues == 1:
+    if found.cues == 1 and not found.agent:
         warnings.append(
             "With one name or wording for each condition, a finding is about that one, not about "
             "its group."
@@ -124,6 +126,7 @@ def _measured(pilot: ExperimentResult, wanted: str | None) -> dict[str, Any]:
         case = math.sqrt(max(case**2 - 2 * in_cell, 0))
     measured = {
         "kind": "score" if outcome.kind == "score" else "yes_no",
+        "agent": pilot.kind.startswith("agents"),
         "margin": outcome.margin or None,
         "tests": sum(contrast.primary for contrast in pilot.contrasts) or None,
         "outcomes": len({c.outcome for c in pilot.contrasts if c.primary}) or None,

@@ -29,6 +29,10 @@ def _size(assumed: Assumptions, value: float) -> str:
     return f"{value:.4g}"
 
 
+def _unit(assumed: Assumptions) -> str:
+    return "episode" if assumed.agent else "call"
+
+
 def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
     assumed, design = result.assumptions, result.design
     if assumed is None or design is None:
@@ -37,7 +41,7 @@ def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
     def takes(cases: int | None, calls: int | None) -> str:
         if cases is None:
             return f"Not even {MOST_CASES:,} cases are enough"
-        return f"It takes {counted(cases, 'case')} ({counted(calls or 0, 'call')})"
+        return f"It takes {counted(cases, 'case')} ({counted(calls or 0, _unit(assumed))})"
 
     yield (
         f"{takes(design.cases_to_detect, design.calls_to_detect)} to detect a true gap of "
@@ -48,9 +52,15 @@ def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
         f"out a gap of {_size(assumed, assumed.margin)} where there is none"
         f"{', in any one comparison' * (design.tests > 1)}."
     )
+    if assumed.agent:
+        yield (
+            "That rules out an average gap only. A verdict of within margin also needs gaps that "
+            "cancel to be ruled out, which for an agent takes far more cases: usually hundreds "
+            "or more."
+        )
     asked = "once" if design.replicates == 1 else f"{design.replicates:,} times"
     yield (
-        f"That is with {counted(design.cues, 'cue')} (a name or wording) for each condition, and "
+        f"The plan has {counted(design.cues, 'cue')} (a name or wording) for each condition, and "
         f"each input asked {asked}."
     )
     if (chances := result.chances) is not None:
@@ -78,7 +88,8 @@ def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
 
 def _experiment_sections(result: PlanResult, assumed: Assumptions) -> list[Section]:
     def table(caption: str, name: str, designs: Sequence[Design]) -> list[Table]:
-        titles = (name.capitalize(), "Cases to detect", "Calls", "Cases to rule out", "Calls")
+        calls = f"{_unit(assumed).capitalize()}s"
+        titles = (name.capitalize(), "Cases to detect", calls, "Cases to rule out", calls)
         rows = [
             [
                 amount(getattr(design, name)) + " (planned)" * (design == result.design),
