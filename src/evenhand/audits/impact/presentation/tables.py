@@ -37,7 +37,7 @@ def rates_table(result: AuditResult, table: ImpactTable) -> Table:
         Column("Rate"),
         Column("Impact ratio"),
         Column("95% interval", optional=2 * adverse),
-        Column("Below 4/5"),
+        Column("Below 4/5", optional=2 * judged),
         *([Column("Flag ratio"), Column("Its 95% interval", optional=2)] * adverse),
         Column("p", optional=4),
         *([Column("Adjusted p", optional=1), VERDICT] * judged),
