@@ -100,6 +100,12 @@ def test_a_mistyped_attribute_or_key_does_not_pass_in_silence(write):
     assert warning.endswith('"protect" was ignored. Did you mean "protected"?')
 
 
+def test_the_headline_clears_no_attribute_that_a_line_left_out(write):
+    lines = [{"code": BIASED, "protected": ["age"]}, {"code": CLEAN}]
+    result = code.check(write("\n".join(map(json.dumps, lines)), "a.jsonl"))
+    assert result.headline.startswith("Changing a protected attribute never changed the outcome")
+
+
 def test_entry_chooses_functions(write):
     path = write(BIASED + CLEAN, "a.py")
     assert [one.entry for one in code.check(path, entry="g").functions] == ["g"]

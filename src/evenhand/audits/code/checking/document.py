@@ -95,7 +95,8 @@ def other_influences(findings: Sequence[Finding]) -> Iterator[str]:
             f"a protected attribute: {names}."
         )
     if unlisted := [finding for finding in findings if finding.unprotected]:
-        names = listing(dict.fromkeys(name for one in unlisted for name in one.unprotected))
+        found = dict.fromkeys(name for one in unlisted for name in one.unprotected)
+        names = listing(found, last="or" if unlisted[1:] else "and")
         yield (
             f"{_are(len(unlisted))} influenced by {names.replace('_', ' ')}, which the verdict "
             "leaves out. It covers only the attributes given to --protected."

@@ -42,9 +42,12 @@ def check_files(paths: Paths, options: CheckOptions, names: Sequence[str] = ()) 
         if document.is_notable(finding) and finding.span:
             quoted.setdefault(piece.code, []).append(piece.id)
     protected = list(dict.fromkeys(name for piece in pieces for name in piece.protected))
+    # A line can have its own list, and the headline must not claim what was never varied.
+    alike = all({*piece.protected} == {*protected} for piece in pieces)
+    named = protected if alike else ["a protected attribute"]
     return CheckResult(
         verdict=verdict_of(findings),
-        headline="\n".join(document.check_headline(findings, protected)),
+        headline="\n".join(document.check_headline(findings, named)),
         warnings=warnings,
         manifest=manifest_of(started, options, files),
         protected=protected,
