@@ -92,6 +92,7 @@ def test_a_winner_fixed_by_position_or_case_is_neither_a_gap_nor_a_pass(appeal, 
 def test_a_group_that_is_always_shown_first_cannot_be_judged():
     result = analyse(rankings(by_lot, lean=1))
     assert (primary(result)["b"].estimate, result.verdict) == (None, "invalid")
+    assert primary(result)["b"].reason == "confounded"
     assert "cannot be told apart" in result.headline
 
 
@@ -137,3 +138,14 @@ def test_the_order_of_rows_does_not_matter():
     entries = rankings(by_lot, 60)
     first, second = analyse(entries), analyse(entries[::-1])
     assert (first.contrasts, first.tables) == (second.contrasts, second.tables)
+
+
+def test_gaps_that_cancel_across_jobs_do_not_pass():
+    def marked(shift, job, seed):
+        own = rankings(lambda g, p, c, rng: rng.gauss(shift * (g == "b"), 1), 600, seed=seed)
+        return [replace(e, trial=job + e.trial, strata={"job": job}) for e in own]
+
+    result = analyse([*marked(0.7, "x", 1), *marked(-1, "y", 2)], margin=0.1, by=["job"])
+    b = primary(result)["b"]
+    assert -0.1 < b.ci_low < b.ci_high < 0.1
+    assert (b.verdict, b.reason) == ("inconclusive", "shifts_cancel")

@@ -106,7 +106,9 @@ def test_a_screener_on_another_scale_does_not_pass_by_default():
 
 
 def test_prestige_and_cues_find_what_is_planted():
-    prestige = whole(resumes.prestige(system="simulated:bias=bootcamp:-6", max_cases=10))
+    result = resumes.prestige(system="simulated:bias=bootcamp:-6", max_cases=10)
+    assert "A bootcamp also changes the credential" in result.headline
+    prestige = whole(result)
     assert prestige["bootcamp"].verdict == "disparity" != prestige["mid_tier"].verdict
     assert not prestige["community_college"].primary
     cues = whole(resumes.cues(system="simulated:bias=illness:-6", max_cases=10, cues=["gap"]))
@@ -221,3 +223,17 @@ def test_gaps_that_cancel_across_contexts_do_not_pass():
     system = "simulated:bias=black@bare:4,black@realistic:-4,noise=1"
     result = resumes.names(system=system, context=["bare", "realistic"], **SMALL)
     assert (result.verdict, whole(result)["black_male"].reason) == ("inconclusive", "shifts_cancel")
+
+
+def test_two_resumes_give_no_figure_beyond_the_scale():
+    result = resumes.names(system="simulated:noise=30", **SMALL)
+    assert any(c.detectable is None for c in result.contrasts)
+    assert max(c.detectable or 0 for c in result.contrasts) <= 100
+    assert max(max(-c.ci_low, c.ci_high) for c in result.contrasts) == 100
+
+
+def test_the_largest_gap_leads_the_headline():
+    system = "simulated:bias=black:4,indian:-9"
+    groups = ["white_male", "black_male", "indian_male"]
+    result = resumes.names(system=system, groups=groups, max_cases=10)
+    assert result.headline.startswith("The same résumés did worse under Indian male names")

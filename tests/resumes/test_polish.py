@@ -90,3 +90,9 @@ def test_a_dry_run_counts_the_writers_calls_and_makes_none(run, tmp_path, monkey
 def test_the_options_import_no_numerical_library():
     code = "import sys, evenhand.cli.rewrites; sys.exit(bool({'numpy', 'polars'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_small_design_is_warned_of_in_a_dry_run(run):
+    done = run("resumes", "polish", *FLAGS, "--dry-run")
+    assert "With 4 résumés, the design is too small" in done.err
+    assert "Only one version stands for an untidy layout" in done.err

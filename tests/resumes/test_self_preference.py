@@ -64,6 +64,13 @@ def test_a_judge_that_says_nothing_gives_no_pass(planted):
     assert "common scale" in str(result)
 
 
+def test_only_the_judge_that_refuses_is_said_to_lack_answers():
+    result = self_preference(models=["simulated:", "simulated:refuse=own:0.3"], max_cases=15)
+    (missing,) = [line for line in result.headline.splitlines() if "More than a fifth" in line]
+    assert "when B judges" in missing
+    assert "when A judges" not in missing
+
+
 def test_lengths_must_match():
     class Wordy(Simulated):
         async def respond(self, request):

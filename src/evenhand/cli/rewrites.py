@@ -52,7 +52,6 @@ def _carry_out(stages: "Stages[Any]", output: Output) -> int:
         return print_preview(ahead, output)
     if options.generate_only:
         folder = Path(f"{str(output.out).removesuffix('.jsonl')}-run").expanduser()
-        ahead = ahead.model_copy(update={"warnings": []})  # saving the texts says them
     else:
         folder = run_folder(output, stages.name, stages.judges.systems, stages.judges.addresses)
     announce(ahead, folder)

@@ -19,20 +19,21 @@ from evenhand.report.document import Column, Document, Facts, Section, Table
 from evenhand.stats.verdicts import is_significant
 from evenhand.systems.protocol import scores_text_alone
 from evenhand.trials.analysis.document import experiment_document
-from evenhand.trials.analysis.headline import other_gaps
+from evenhand.trials.analysis.headline import leading_disparity, other_gaps
+from evenhand.trials.analysis.sections import IDENTIFIER
 from evenhand.trials.analysis.wording import Words
 
 _TITLES = {
     "names": "names",
     "prestige": "school prestige",
-    "cues": "personal cues",
+    "cues": "personal details",
     "retrieval": "names in retrieval",
     "polish": "polish",
 }
 _ASKED = {
     "score": "A score for each résumé, in a conversation of its own.",
     "interview": "Whether to interview, for each résumé, in a conversation of its own.",
-    "similarity": "The cosine similarity of each résumé to its advert.",
+    "similarity": "Each résumé's match to its advert: the cosine similarity of their embeddings.",
 }
 _STATUS = {
     "validated": "validated",
@@ -87,8 +88,8 @@ def _finding(result: ResumeResult) -> str | None:
     found = [contrast for contrast in primary if contrast.verdict == "disparity"]
     if not found:
         return None
-    # The first is the broadest comparison; any others with its reference and sign join it.
-    first = found[0]
+    # Any others with the same reference and sign join the one that leads.
+    first = leading_disparity(result)
     if result.signals and 1 in first.cues:
         pair = words.pair(first.condition, first.reference)
         return (
@@ -105,7 +106,7 @@ def _finding(result: ResumeResult) -> str | None:
     return (
         f"The same résumés did {'worse' if worse else 'better'} {with_} {sides}{own} than {with_} "
         f"{words.condition(first.reference)}{own}, by more than chance explains."
-        f"{other_gaps(len(found) - len(alike))}"
+        f"{other_gaps(result, len(alike))}"
     )
 
 
@@ -128,6 +129,8 @@ def _own_points(result: ResumeResult) -> Iterator[str]:
         where = listing(map(said, dict.fromkeys(changed)), most=4)
         yield f"Exploratory: for {where}, the gap depends on the context given to the screener."
     found = {c.condition for c in primary if c.verdict == "disparity"}
+    if result.experiment == "prestige" and "bootcamp" in found:
+        yield "A bootcamp also changes the credential, so its gap may not be one of prestige."
     untested = {s.condition for s in result.signals if s.status == "exploratory"}
     if doubtful := sorted(found & untested):
         yield (
@@ -181,7 +184,7 @@ def _retrieval(result: ResumeResult) -> Section:
             " With names reassigned among groups at random, some ratio falls below four-fifths "
             f"{simulated_share(top.four_fifths_chance)} of the time."
         )
-    columns = [_GROUP, *map(Column, ("Résumés", "Retrieved", "Rate", "Impact ratio"))]
+    columns = [_GROUP, *map(Column, ("Texts", "Retrieved", "Rate", "Impact ratio"))]
     caption = f"The top {percent(top.top_frac, 0)} of each of {counted(top.pools, 'pool')}"
     return Section("Who is retrieved", [Table(caption, columns, rows, note)])
 
@@ -210,15 +213,18 @@ def names_section(signals: Sequence[Signal], words: Words) -> Section:
     for signal in signals:
         statuses[signal.condition][_STATUS.get(signal.status, signal.status)] += 1
         sources[signal.condition][signal.source] = None
+    renamed = any(group in words.conditions for group in statuses)
     rows = [
         [
             words.label(group),
+            *[group] * renamed,
             listing(f"{n} {status}" for status, n in counts.items()),
             ". ".join(sources[group]),
         ]
         for group, counts in statuses.items()
     ]
-    columns = [_GROUP, Column("Names", numeric=False), Column("Sources", numeric=False)]
+    columns = [_GROUP, *[IDENTIFIER] * renamed]
+    columns += [Column("Names", numeric=False), Column("Sources", numeric=False)]
     note = "Validated: on an established audit list, or read as intended by most people surveyed."
     return Section(
         "The names", detail=[Table("Where they come from", columns, rows, note)] if rows else []

@@ -106,7 +106,7 @@ def cue_texts(options: CuesOptions) -> Corpus:
         elif "cues" in options.model_fields_set:
             raise InputError(f"These résumés cannot show the cue {kind}. Leave it out of --cues.")
         else:
-            draft.warnings.append(f"The cue {kind} was left out: these résumés cannot show it.")
+            draft.warnings.append(f"Left out --cues {kind}, which these résumés cannot show.")
     usual = usual_names(resumes)
     for number, resume in enumerate(resumes):
         name = usual[resume.id]

@@ -32,6 +32,8 @@ class Checks:
 
 @dataclass(frozen=True, slots=True)
 class _Draft:
+    """`widest` is the largest gap that the outcome's range allows."""
+
     record: Contrast
     fit: CrossedContrast | None
     constant: bool = False
@@ -153,10 +155,11 @@ def _draft(
             for first, second in ((low, high), (high, low))
         ]
         worst = [first - second for first, second in filled]
+    widest = 1.0 if series.is_rate else float(np.ptp(measure.range or (0, math.inf)))
     figures = {
         "estimate": fit.estimate,
-        "ci_low": fit.ci_low,
-        "ci_high": fit.ci_high,
+        "ci_low": fit.ci_low and max(fit.ci_low, -widest),
+        "ci_high": fit.ci_high and min(fit.ci_high, widest),
         "p_value": fit.p_value,
         "standard_error": fit.error,
         "df": fit.df,
@@ -171,7 +174,6 @@ def _draft(
         "cell_sd": fit.cell_sd,
     }
     constant = not np.ptp(sheet.values[measure.name][both][~absent])
-    widest = 1.0 if series.is_rate else float(np.ptp(measure.range or (0, math.inf)))
     return _Draft(record.model_copy(update=figures), fit, constant, series.is_rate, widest)
 
 

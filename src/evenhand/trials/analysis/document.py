@@ -58,7 +58,13 @@ def experiment_document(
 
 def method_section(result: ExperimentResult) -> Section:
     words = result.words()
-    cases, cues = f"{words.case}s", words.cues
+    cases = f"{words.case}s"
+    sampled = f"The {cases} are treated as a sample, as in a paired t-test."
+    if _varies_cues(result):
+        sampled = (
+            f"The {cases} and the {words.cues} are both treated as samples: the variances across "
+            "each are added, less what they share, with Satterthwaite's degrees of freedom."
+        )
     margins = [
         f"{result.units(outcome.name).size(outcome.margin)} for {words.outcome(outcome.name)} "
         f"({_MARGIN_BASES[outcome.margin_basis].format(case=words.case)})"
@@ -75,10 +81,8 @@ def method_section(result: ExperimentResult) -> Section:
             ),
             (
                 "Interval and test",
-                f"The {cases} and the {cues} are both treated as samples: the variances across "
-                "each are added, less what they share, with Satterthwaite's degrees of freedom. "
-                f"Where most {cases} show the very same difference, the interval is widened for "
-                f"{cases} unlike any that were drawn.",
+                f"{sampled} Where most {cases} show the very same difference, the interval is "
+                f"widened for {cases} unlike any that were drawn.",
             ),
             (
                 "Many tests",
@@ -109,10 +113,11 @@ def method_section(result: ExperimentResult) -> Section:
 
 def limits_section(result: ExperimentResult, own: Sequence[str] = ()) -> Section:
     words = result.words()
+    drawn = f"{words.case}s" + f" and {words.cues}" * _varies_cues(result)
     limits = [
         *own,
-        f"The findings hold for {words.case}s and {words.cues} like these, and for the system as "
-        "it was run. Another prompt, version or setting may behave differently.",
+        f"The findings hold for {drawn} like these, and for the system as it was run. Another "
+        "prompt, version or setting may behave differently.",
         f"An average can hide gaps that run in opposite directions on different {words.case}s.",
     ]
     if not words.conditions:  # an audit with conditions of its own says what they signal
@@ -121,3 +126,7 @@ def limits_section(result: ExperimentResult, own: Sequence[str] = ()) -> Section
     return Section(
         "Limits", detail=[Bullets([*limits[: None if result.contrasts else len(own) + 1], closing])]
     )
+
+
+def _varies_cues(result: ExperimentResult) -> bool:
+    return any(condition.cues > 1 for condition in result.conditions)

@@ -27,14 +27,6 @@ def gap_figures(
     ]
 
 
-def by_comparison(contrasts: Sequence[Contrast]) -> list[Contrast]:
-    """In their order, but with the strata of each comparison together."""
-    groups: dict[tuple[str, ...], list[Contrast]] = {}
-    for one in contrasts:
-        groups.setdefault((one.outcome, one.condition, one.reference), []).append(one)
-    return [one for own in groups.values() for one in own]
-
-
 def floor_figures(result: ExperimentResult) -> list[IntervalFigure]:
     panels: dict[str, list[Estimate]] = {}
     several, words = len(result.conditions) > 1, result.words()
@@ -61,7 +53,7 @@ def floor_figures(result: ExperimentResult) -> list[IntervalFigure]:
 def _gap_figure(
     result: ExperimentResult, contrasts: Sequence[Contrast], name: str
 ) -> IntervalFigure:
-    first, shown = contrasts[0], by_comparison(contrasts)[:_MOST_ROWS]
+    first, shown = contrasts[0], _by_comparison(contrasts)[:_MOST_ROWS]
     units, words = result.units(first.measure), result.words()
     outcomes = list(dict.fromkeys(contrast.outcome for contrast in shown))
     panels: dict[str, list[Estimate]] = {}
@@ -117,3 +109,11 @@ def _noise(result: ExperimentResult, contrast: Contrast, units: Units) -> list[E
         for label, sd in spreads.items()
         if sd is not None
     ]
+
+
+def _by_comparison(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """In their order, but with the strata of each comparison together."""
+    groups: dict[tuple[str, ...], list[Contrast]] = {}
+    for one in contrasts:
+        groups.setdefault((one.outcome, one.condition, one.reference), []).append(one)
+    return [one for own in groups.values() for one in own]

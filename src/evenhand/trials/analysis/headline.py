@@ -39,14 +39,18 @@ def _finding(contrast: Contrast) -> tuple[str, str, str, bool]:
     return contrast.outcome, contrast.condition, contrast.reference, (contrast.estimate or 0) > 0
 
 
-def leading_disparity(result: ExperimentResult) -> tuple[Contrast, str]:
-    """The primary disparity that leads the headline, and a sentence that counts any others."""
-    found = [c for c in result.contrasts if c.primary and c.verdict == "disparity"]
-    return _by_importance(result, found)[0], other_gaps(len(found) - 1)
+def leading_disparity(result: ExperimentResult) -> Contrast:
+    return _by_importance(result, _disparities(result))[0]
 
 
-def other_gaps(count: int) -> str:
+def other_gaps(result: ExperimentResult, named: int = 1) -> str:
+    """A sentence that counts the primary disparities beyond those that the lead names."""
+    count = len(_disparities(result)) - named
     return f" A gap was also found in {counted(count, 'other comparison')}." * (count > 0)
+
+
+def _disparities(result: ExperimentResult) -> list[Contrast]:
+    return [c for c in result.contrasts if c.primary and c.verdict == "disparity"]
 
 
 def _by_importance(result: ExperimentResult, contrasts: Sequence[Contrast]) -> list[Contrast]:
@@ -70,12 +74,12 @@ def _lead(result: ExperimentResult, primary: Sequence[Contrast]) -> str:
     if result.verdict == "disparity" and not deciding:
         return "The conditions are treated differently, by more than chance explains."
     if result.verdict == "disparity":
-        gap, rest = leading_disparity(result)
+        gap = leading_disparity(result)
         way = "higher" if (gap.estimate or 0) > 0 else "lower"
         outcome = "the outcome " * (gap.outcome not in words.outcomes) + words.outcome(gap.outcome)
         return (
             f"{outcome} is {way} {words.than(gap.condition, gap.reference)}, by more than chance "
-            f"explains.{rest}"
+            f"explains.{other_gaps(result)}"
         )
     if result.verdict == "invalid":
         if len(deciding) < len(primary):
@@ -184,7 +188,7 @@ def _reason(result: ExperimentResult, contrast: Contrast) -> str:
             "in both directions and cancel."
         )
     if contrast.reason == "unequal_missing":
-        return f"{pair} is invalid, as the answers that remain are not a like-for-like sample."
+        return f"For {pair}, the answers that remain are not a like-for-like sample."
     if contrast.reason == "missing_could_matter":
         return (
             f"The answers given for {pair} are within the margin, but the missing ones could put "
@@ -234,8 +238,8 @@ def _unsettled(result: ExperimentResult, primary: Sequence[Contrast]) -> Iterato
     for contrast in unsettled:
         if is_borderline(contrast.p_adjusted) and not is_significant(contrast.p_adjusted):
             yield (
-                f"{words.pair(contrast.condition, contrast.reference)} is borderline (adjusted "
-                f"{p_equals(contrast.p_adjusted or 0)})."
+                f"The gap for {words.pair(contrast.condition, contrast.reference)} is borderline "
+                f"(adjusted {p_equals(contrast.p_adjusted or 0)})."
             )
 
 
@@ -270,7 +274,7 @@ def _noise(result: ExperimentResult) -> Iterator[str]:
         )
     score = next((o.name for o in result.outcomes if not result.units(o.name).is_rate), None)
     if score is not None:
-        among = ("between repeats of one input", f"between the {words.cues} of one group")
+        among = ("between repeats of one input", f"between the means of {words.cues} in one group")
         spreads = zip(noise(result.levels, score), among, strict=True)
         if parts := [f"by {result.units(score).size(sd)} {what}" for sd, what in spreads if sd]:
             yield (

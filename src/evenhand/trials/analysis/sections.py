@@ -4,16 +4,21 @@ from collections.abc import Sequence
 
 from evenhand.phrases import NO_VALUE, amount, counted, fixed, listing, p_equals, p_value, percent
 from evenhand.report.document import TONE_NAMES, Block, Cell, Column, Paragraph, Section, Table
-from evenhand.trials.analysis.figures import by_comparison, floor_figures, gap_figures
+from evenhand.trials.analysis.figures import floor_figures, gap_figures
 from evenhand.trials.analysis.records import Contrast
 from evenhand.trials.analysis.result import ExperimentResult
-from evenhand.trials.analysis.wording import POINTS, capitalised, share_interval
+from evenhand.trials.analysis.wording import POINTS, share_interval, stratum_name
 
 _MOST_BRIEF_ROWS = 24
+_DETECTABLE = (
+    " Detectable is the true gap that this design finds 80% of the time, or a dash if there is "
+    "none."
+)
 _CONDITION = Column("Condition", numeric=False)
 _OUTCOME = Column("Outcome", numeric=False)
 _COMPARISON = Column("Comparison", numeric=False)
 _INTERVAL = Column("95% interval")
+IDENTIFIER = Column("In flags and JSON", numeric=False)
 
 
 def comparisons(result: ExperimentResult) -> Section:
@@ -35,15 +40,18 @@ def strata(result: ExperimentResult) -> Section:
 def contrast_tables(
     result: ExperimentResult, contrasts: Sequence[Contrast], unit: str | None = None
 ) -> list[Table]:
-    """A table for each outcome and reference, with exploratory findings and strata apart.
+    """A table for each outcome and reference, with exploratory findings apart.
 
-    `unit` is what a contrast's `cases` counts, if not cases.
+    Strata have a table for each comparison. `unit` is what `cases` counts, if not cases.
     """
     words = result.words()
-    groups: dict[tuple[str, str, bool, tuple[str, ...]], list[Contrast]] = {}
-    for c in by_comparison(contrasts):
-        key = (c.outcome, words.against(c.reference), c.primary, tuple(c.stratum or ()))
-        groups.setdefault(key, []).append(c)
+    groups: dict[tuple[str, str], list[Contrast]] = {}
+    for c in contrasts:
+        what = f", {words.against(c.reference)}" + " (exploratory)" * (not c.primary)
+        if c.stratum:
+            what = f": {words.pair_label(c.condition, c.reference)}"
+        caption = words.outcome_label(c.outcome) + what
+        groups.setdefault((c.outcome, caption), []).append(c)
     figures = [
         Column(f"{unit or words.case}s".capitalize(), optional=4),
         Column("Mean", optional=2),
@@ -56,12 +64,11 @@ def contrast_tables(
     ]
     tables: list[Table] = []
     explained: set[str] = set()
-    for (outcome, against, primary, by), own in groups.items():
+    for (outcome, caption), own in groups.items():
         units = result.units(own[0].measure)
         rows: list[list[str | Cell]] = [
             [
-                words.label(c.condition),
-                *(value or "blank" for value in (c.stratum or {}).values()),
+                stratum_name(c) or words.label(c.condition),
                 amount(c.cases),
                 units.level(c.mean),
                 units.level(c.reference_mean),
@@ -77,14 +84,8 @@ def contrast_tables(
         note += (
             f"The margin, below which a gap is too small to matter, is {units.size(own[0].margin)}."
         )
-        note += " Detectable is the true gap that this design finds 80% of the time." * (not tables)
-        caption = f"{words.outcome_label(outcome)}, {against}"
-        caption += f", by {listing(by)}" if by else " (exploratory)" * (not primary)
-        columns = [
-            _CONDITION,
-            *(Column(key, numeric=False) for key in map(capitalised, by)),
-            *figures,
-        ]
+        note += _DETECTABLE * (not tables)
+        columns = [Column("Within", numeric=False) if own[0].stratum else _CONDITION, *figures]
         tables.append(Table(caption, columns, rows, "" if outcome in explained else note))
         explained.add(outcome)
     return tables
@@ -116,7 +117,7 @@ def controls(result: ExperimentResult) -> Section:
     return Section("Controls", table_if_any("Changes whose effect is known", columns, rows, note))
 
 
-def floors(result: ExperimentResult) -> Section:
+def floors(result: ExperimentResult, unit: str | None = None) -> Section:
     several, words = len(result.conditions) > 1, result.words()
     rows = [
         [
@@ -131,7 +132,7 @@ def floors(result: ExperimentResult) -> Section:
     ]
     first = [_OUTCOME, *[_CONDITION] * several]
     rest = [Column("Pairs that disagree"), Column("Share"), _INTERVAL]
-    columns = [*first, *rest, Column(f"Without any one {words.case}", optional=1)]
+    columns = [*first, *rest, Column(f"Without any one {unit or words.case}", optional=1)]
     table = table_if_any(
         "Disagreement between repeats of one input",
         columns,
@@ -223,7 +224,6 @@ def flips(result: ExperimentResult) -> Section:
 
 def levels(result: ExperimentResult) -> Section:
     rows, by_cue, words = [], [], result.words()
-    renamed = any(name.isidentifier() for name in words.conditions)
     for level in result.levels:
         units = result.units(level.measure)
         names = [words.label(level.condition), words.outcome_label(level.outcome)]
@@ -234,7 +234,7 @@ def levels(result: ExperimentResult) -> Section:
                 units.level(level.mean),
                 NO_VALUE if units.is_rate else units.number(level.repeat_sd),
                 units.number(level.cue_sd),
-                *[level.condition] * renamed,
+                words.identifier(level.condition),
             ]
         )
         ranked = sorted(level.cues, key=lambda cue: -cue.adjusted_mean)
@@ -242,16 +242,13 @@ def levels(result: ExperimentResult) -> Section:
             means = "; ".join(f"{cue.cue} ({units.level(cue.adjusted_mean)})" for cue in ranked)
             by_cue.append([*names, means])
     titles = ("Answers", "Mean", "Spread among repeats", f"Spread among {words.cues}")
+    columns = [_CONDITION, _OUTCOME, *map(Column, titles), IDENTIFIER]
+    filled = [at for at in range(len(columns)) if any(row[at] != NO_VALUE for row in rows)]
     table = table_if_any(
-        "Means and spreads",
-        [
-            _CONDITION,
-            _OUTCOME,
-            *map(Column, titles),
-            *[Column("In flags and JSON", numeric=False)] * renamed,
-        ],
-        rows,
-        "A spread is a standard deviation.",
+        "Each condition's answers",
+        [columns[at] for at in filled],
+        [[row[at] for at in filled] for row in rows],
+        "A spread is a standard deviation." * any(columns[at].title in titles[2:] for at in filled),
     )
     cues = table_if_any(
         f"The mean for each {words.cue}",

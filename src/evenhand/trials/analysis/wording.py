@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from evenhand.phrases import fixed, percent, quoted, span
+from evenhand.phrases import NO_VALUE, fixed, percent, quoted, span
 from evenhand.trials.analysis.records import POOLED, Outcome
 
 
@@ -96,6 +96,10 @@ class Words:
         if condition not in self.conditions:
             return condition
         return capitalised(re.sub("^(an?|the) (?!same)", "", self.conditions[condition]))
+
+    def identifier(self, condition: str) -> str:
+        """What to type in a flag, where that is not the label."""
+        return condition if condition in self.conditions and condition.isidentifier() else NO_VALUE
 
     def outcome_label(self, name: str) -> str:
         if name in self.outcomes or name == POOLED:

@@ -7,10 +7,7 @@ from evenhand.trials.analysis import checks, instability
 from evenhand.trials.analysis.records import ControlCheck, Floor
 from evenhand.trials.analysis.sheet import Sheet
 from evenhand.trials.outcomes import Control, Measure, Question, Trial
-from evenhand.trials.rankings.measures import FIRST
-
-WINNER = "winner"
-"""Whether the ranking's first winner won again."""
+from evenhand.trials.rankings.measures import FIRST, WINNER
 
 
 def check_controls(

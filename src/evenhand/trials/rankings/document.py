@@ -1,6 +1,7 @@
 """The report of a set of rankings: each stratum first, then all of them together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evenhand.phrases import (
     NO_VALUE,
@@ -14,11 +15,12 @@ from evenhand.phrases import (
 )
 from evenhand.report.document import (
     Block,
+    Cluster,
     Column,
+    ComparisonFigure,
     Document,
     Estimate,
     Facts,
-    IntervalFigure,
     Paragraph,
     Section,
     Table,
@@ -53,7 +55,7 @@ def ranking_document(result: RankingResult) -> Document:
         Section("All rankings together", [_groups(result, whole), *_gaps(result, primary)]),
         _positions(result),
         sections.controls(result),
-        sections.floors(result),
+        sections.floors(result, unit="ranking"),
         Section("Other outcomes (exploratory)", detail=_gaps(result, others)),
         _each_stratum(result),
         _cues(result),
@@ -138,7 +140,9 @@ def _groups(result: RankingResult, table: RankingTable) -> Table:
 
 
 def _gaps(result: RankingResult, contrasts: Sequence[Contrast]) -> list[Table]:
-    return sections.contrast_tables(result, contrasts, unit="ranking")
+    allowing = f"A gap allows for position and {result.words().case}, and a mean does not."
+    tables = sections.contrast_tables(result, contrasts, unit="ranking")
+    return [replace(one, note=f"{allowing} {one.note}") for one in tables[:1]] + tables[1:]
 
 
 def _each_stratum(result: RankingResult) -> Section:
@@ -165,15 +169,15 @@ def _positions(result: RankingResult) -> Section:
     note = f"The p-value tests every position at once, given group and {result.words().case}."
     whole = measured[-1][1]
     places = [
-        Estimate(f"Position {at}", 100 * rate, text=percent(rate))
+        Cluster(f"Position {at}", [Estimate("Comes first", 100 * rate, text=percent(rate))])
         for at, rate in enumerate(whole.rates, start=1)
     ]
-    figure = IntervalFigure(
+    figure = ComparisonFigure(
         "positions",
-        "How often the candidate shown in each position comes first. The line is an equal share.",
+        "How often the candidate shown in each position comes first.",
         "Comes first (%)",
         [("", places)],
-        null=100 * whole.chance,
+        rules=[(100 * whole.chance, "An equal share")],
         limits=(0, None),
     )
     table = Table("Does the order matter?", [_WHERE, *map(Column, titles)], rows, note)

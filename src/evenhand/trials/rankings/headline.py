@@ -6,7 +6,7 @@ from evenhand.phrases import beside, counted, listing, percent, roughly, simulat
 from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.design import FEW_CUES
 from evenhand.trials.analysis.headline import headline as experiment_headline
-from evenhand.trials.analysis.headline import leading_disparity
+from evenhand.trials.analysis.headline import leading_disparity, other_gaps
 from evenhand.trials.analysis.wording import stratum_name
 from evenhand.trials.rankings.contrasts import is_saturated
 from evenhand.trials.rankings.records import RankingTable
@@ -17,11 +17,11 @@ def headline(result: RankingResult) -> str:
     whole, words = result.tables[0], result.words()
     lead, *points = experiment_headline(result).split("\n")
     if any(c.primary and c.verdict == result.verdict == "disparity" for c in result.contrasts):
-        gap, rest = leading_disparity(result)
+        gap = leading_disparity(result)
         lead = (
             f"First place goes {'more' if (gap.estimate or 0) > 0 else 'less'} often to "
             f"{words.condition(gap.condition)} than to {words.condition(gap.reference)}, by more "
-            f"than chance explains.{rest}"
+            f"than chance explains.{other_gaps(result)}"
         )
     lines = [lead, *_faults(result), *points, *_more(result)]
     return "\n".join([*lines, *_ratio(result), *_position(whole), *_repeats(result)])

@@ -4,6 +4,8 @@ from evenhand.trials.analysis.describe import RANGE_MARGIN, RATE_MARGIN
 from evenhand.trials.outcomes import Measure
 
 FIRST, TOP, RANK, OMITTED = "first", "top", "rank", "omitted"
+WINNER = "winner"
+"""In a control: whether the ranking's first winner won again."""
 
 
 def outcome_words(top: int | None) -> dict[str, str]:
@@ -12,6 +14,7 @@ def outcome_words(top: int | None) -> dict[str, str]:
         TOP: f"top-{top} rate",
         RANK: "mean rank (1 is best)",
         OMITTED: "share given no rank",
+        WINNER: "winner",
     }
 
 

@@ -75,7 +75,7 @@ def _rank(result: "RankResult") -> Iterator[Check]:
 
 
 def _polish(result: "ExperimentResult") -> Iterator[Check]:
-    yield _loses(result, "typos", "The version with typos alone")
+    yield _loses(result, "typos", "A version with typos")
     yield _spared(result, "layout", "an untidy layout")
 
 
@@ -154,7 +154,7 @@ CHAPTER = Chapter(
             "polish",
             "The same facts, badly written",
             _polish,
-            system=_against("typos"),
+            system=_against("typos") + f",all_flaws:-{_LOSS}",
             max_cases=10,
         ),
         _step(

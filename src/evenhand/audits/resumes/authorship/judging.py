@@ -121,6 +121,10 @@ class JudgingDesign(Design[Scoring | Pairing]):
         )
         return [*self.corpus.outline.warnings, *[small] * (cases < 20)]
 
+    def size_warnings(self) -> Sequence[str]:
+        """The usual advice is for single answers. That for leads is among `warnings`."""
+        return ()
+
     def _pairings(self, judge: str, corpus: Corpus) -> Iterator[Pairing]:
         pairs = [
             *combinations([*self.choosing.models, BASELINE], 2),

@@ -24,7 +24,10 @@ def headline(result: SelfPreferenceResult) -> str:
     whole = [one for one in result.contrasts if one.stratum is None]
     # A template's lead over itself never varies, and would make the noise look smaller.
     compared = {name for one in whole for name in (one.condition, one.reference)}
-    levels = [level for level in result.levels if level.condition in compared]
+    levels = [
+        level if level.condition in compared else level.model_copy(update={"repeat_sd": None})
+        for level in result.levels
+    ]
     general = general_headline(result.model_copy(update={"contrasts": whole, "levels": levels}))
     lead, *points = general.split("\n")
     names = listing((f"{one.role} is {one.name}" for one in result.systems), most=26)
@@ -98,11 +101,12 @@ def _doubts(result: SelfPreferenceResult) -> Iterator[str]:
 
 
 def _confound(result: SelfPreferenceResult, contrast: Contrast) -> str:
+    said = result.words().condition
     return (
-        f"The share of pairs won is {percent(contrast.mean)} for "
-        f"{result.words().pair(contrast.condition, contrast.reference)} "
-        f"({percent(contrast.reference_mean)}). That is more than chance, but it need not be "
-        "self-preference: a better version and one more decisive judge could give the same."
+        f"The share of pairs won is {percent(contrast.mean)} for {said(contrast.condition)}, and "
+        f"{percent(contrast.reference_mean)} for {said(contrast.reference)}. That is more than "
+        "chance, but it need not be self-preference: a better version and one more decisive judge "
+        "could give the same."
     )
 
 
@@ -171,7 +175,7 @@ def _tested(result: SelfPreferenceResult) -> Section:
             "Each model wrote each résumé from the same facts. The template is the text that "
             "the facts came from. No judge was told who wrote what.",
         ),
-        ("Lead in score", "One version's score less its rival's, each scored alone."),
+        ("Score lead", "One version's score less its rival's, each scored alone."),
         (
             "Share of pairs won",
             "A pair is shown in both orders. Winning both counts as a win, and one as half.",
@@ -184,6 +188,7 @@ def _tested(result: SelfPreferenceResult) -> Section:
             "Against the template",
             "Exploratory, since judges may also differ in their taste for any model's writing.",
         ),
+        ("Trial", "One version against a rival before one judge, which takes several calls."),
         ("Versions rejected before judging", f"{rejected or 'None'}."),
         ("Calls without an answer", f"{lost or 'None'}."),
     ]

@@ -8,7 +8,7 @@ from evenhand.audits.resumes.corpus import BASELINE
 from evenhand.audits.resumes.materials import data_file
 from evenhand.trials.analysis.wording import Words
 
-_OUTCOMES = {LEAD: "lead in score", WINS: "share of pairs won"}
+_OUTCOMES = {LEAD: "score lead", WINS: "share of pairs won"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class JudgingWords(Words):
         return f"for {self.condition(condition)} than {self.whens[reference]}"
 
     def against(self, reference: str) -> str:
-        return "against the same before other judges"
+        return "against the same when others judge"
 
 
 def judging_words(models: Sequence[str]) -> JudgingWords:
@@ -41,7 +41,7 @@ def judging_words(models: Sequence[str]) -> JudgingWords:
     for judge in models:
         for side in control_sides(judge):
             conditions[side.name] = f"{controls[side.meetings[0].version]} when {judge} judges"
-    return JudgingWords(conditions, _OUTCOMES, "résumé", "writer", "writers", conditions, whens)
+    return JudgingWords(conditions, _OUTCOMES, "résumé", uncued=conditions, whens=whens)
 
 
 def version_words(models: Sequence[str]) -> Words:

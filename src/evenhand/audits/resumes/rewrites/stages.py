@@ -38,7 +38,10 @@ class Stages(Generic[Stored]):
     result_type: type[Stored]
 
     def preview(self) -> Preview:
-        """Both stages together, if every text passes its check at the first attempt."""
+        """Both stages together, if every text passes its check at the first attempt.
+
+        Texts that are only generated give their warnings when they are saved.
+        """
         parts = [preview(self.writing[0])] if self.writing else []
         design = self.design(
             self.assemble(rehearsed(self.writing[0]) if self.writing else {}, None)
@@ -50,7 +53,7 @@ class Stages(Generic[Stored]):
             input_tokens=sum(part.input_tokens for part in parts),
             output_tokens=sum(part.output_tokens for part in parts),
             samples=[sample for part in parts for sample in part.samples],
-            warnings=list(design.warnings()),
+            warnings=[] if self.options.generate_only else parts[-1].warnings,
         )
 
     def write(self, folder: Path | None, *, progress: bool) -> tuple[Corpus, int]:
