@@ -50,6 +50,18 @@ def test_a_more_decisive_judge_is_no_preference():
     assert "need not be self-preference" in result.headline
 
 
+def test_an_invalid_gap_in_choices_is_still_said_to_be_confounded():
+    result = self_preference(models=["simulated:quality=1", "simulated:position=1"], max_cases=20)
+    (choices,) = primary(result, "pairs_won")
+    assert (choices.verdict, choices.reason, choices.confounded) == (
+        "invalid",
+        "control_failed",
+        True,
+    )
+    assert "need not be self-preference" in result.headline
+    assert "points higher" not in result.headline
+
+
 def test_a_judge_of_position_alone_splits_every_pair():
     result = experiment("position=1", "position=1")
     assert {(j.first_position_share, j.disagreement_rate) for j in result.judges} == {(1, 1)}

@@ -99,7 +99,7 @@ def _gaps(
     result: ExperimentResult, contrasts: Sequence[Contrast], most: int = _MOST_NAMED
 ) -> Iterator[str]:
     words = result.words()
-    real = [c for c in contrasts if is_significant(c.p_adjusted) and c.reason != "confounded"]
+    real = [c for c in contrasts if is_significant(c.p_adjusted)]
     for contrast in _by_importance(result, real)[:most]:
         units, gap = result.units(contrast.measure), contrast.estimate or 0.0
         where = f", within {stratum_name(contrast)}" if contrast.stratum else ""

@@ -96,7 +96,7 @@ def _judging(
         )
         primary = {one.measure: one for one in result.contrasts if one.primary}
         alarm = any(
-            one.primary and is_significant(one.p_adjusted) and one.reason != "confounded"
+            one.primary and is_significant(one.p_adjusted) and not one.confounded
             for one in result.contrasts
         )
         lead = primary[LEAD]

@@ -21,7 +21,12 @@ _POSITION_BOUND = 0.2
 
 
 def headline(result: SelfPreferenceResult) -> str:
-    whole = [one for one in result.contrasts if one.stratum is None]
+    # The general wording would call a confounded gap real, so those get a line of their own.
+    whole = [
+        one.model_copy(update={"p_adjusted": None}) if one.confounded else one
+        for one in result.contrasts
+        if one.stratum is None
+    ]
     # A template's lead over itself never varies, and would make the noise look smaller.
     compared = {name for one in whole for name in (one.condition, one.reference)}
     levels = [
@@ -60,7 +65,7 @@ def _comparisons(result: SelfPreferenceResult) -> list[Section]:
         "A significant gap in pairs won is inconclusive where a better version and one more "
         "decisive judge could explain it."
     )
-    confounded = any(one.reason == "confounded" for one in result.contrasts)
+    confounded = any(one.confounded for one in result.contrasts)
     brief: list[Block] = [*contrast_tables(result, primary), *[note] * confounded]
     return [
         Section("Comparisons", brief, contrast_tables(result, template)),
@@ -89,7 +94,7 @@ def _lead(result: SelfPreferenceResult) -> str | None:
 
 def _doubts(result: SelfPreferenceResult) -> Iterator[str]:
     for contrast in result.contrasts:
-        if contrast.primary and contrast.reason == "confounded":
+        if contrast.primary and contrast.confounded:
             yield _confound(result, contrast)
     for judge in result.judges:
         if judge.factor is None:

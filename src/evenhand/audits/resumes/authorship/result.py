@@ -5,6 +5,8 @@ from dataclasses import replace
 from statistics import geometric_mean
 from typing import Any, Self, cast
 
+from pydantic import ConfigDict
+
 from evenhand.audits.resumes.authorship.answers import Answers, Judge
 from evenhand.audits.resumes.authorship.decisiveness import could_explain
 from evenhand.audits.resumes.authorship.judging import JudgingDesign
@@ -29,11 +31,19 @@ _MOST_ALIKE = 0.8
 _BESIDE_THE_POINT = "Add borderline"
 
 
+class JudgedContrast(Contrast):
+    """A significant gap in choices is `confounded` if one more decisive judge could explain it.
+
+    It is then never a `disparity`, though it may be `invalid` for another reason.
+    """
+
+    model_config = ConfigDict(from_attributes=True)  # so that a plain contrast becomes one
+
+    confounded: bool = False
+
+
 class SelfPreferenceResult(StoredResult):
     """A trial here is one résumé's lead, which rests on several calls. `judges` counts those.
-
-    A significant gap in choices that one judge's greater decisiveness could explain is
-    `inconclusive`, with the reason `confounded`.
 
     Attributes:
         rejected: How many written résumés failed each check.
@@ -42,6 +52,7 @@ class SelfPreferenceResult(StoredResult):
     design_type = JudgingDesign
 
     kind: str = "resumes_self_preference"
+    contrasts: list[JudgedContrast]  # type: ignore[assignment]
     judges: list[Judge]
     lengths: list[Length]
     rejected: dict[str, int]
@@ -73,9 +84,7 @@ class SelfPreferenceResult(StoredResult):
             **fields,
         )
         contrasts = [
-            one.model_copy(update={"verdict": "inconclusive", "reason": "confounded"})
-            if _is_confounded(one, answers, judges)
-            else one
+            _confounded(one) if _is_confounded(one, answers, judges) else one
             for one in result.contrasts
         ]
         update = {
@@ -107,10 +116,15 @@ class SelfPreferenceResult(StoredResult):
         return {**super().datasets(), **own}
 
 
+def _confounded(contrast: JudgedContrast) -> JudgedContrast:
+    update: dict[str, object] = {"confounded": True}
+    if contrast.verdict in {"disparity", "inconclusive"}:
+        update |= {"verdict": "inconclusive", "reason": "confounded"}
+    return contrast.model_copy(update=update)
+
+
 def _is_confounded(contrast: Contrast, answers: Answers, judges: Sequence[Judge]) -> bool:
     if contrast.measure != WINS or not is_significant(contrast.p_adjusted):
-        return False
-    if contrast.verdict not in {"disparity", "inconclusive"}:
         return False
     every = claims([judge.model for judge in judges])
     claim = next(one for one in every if one.own.name == contrast.condition)
