@@ -1,34 +1,20 @@
 """A JSON file that a user wrote to configure something."""
 
-import json
-from collections import Counter
 from os import PathLike
 from typing import Any
 
 from evenhand.errors import InputError
+from evenhand.inputs.json_values import json_values
 from evenhand.inputs.source import Source
-from evenhand.phrases import quoted
 
 
 def read_config(path: str | PathLike[str], *, warnings: list[str] | None = None) -> tuple[Any, str]:
-    """The content and the file's SHA-256. A key given twice is refused, as one would be lost."""
+    """The content and the file's SHA-256."""
     source = Source(path)
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        for key, count in Counter(key for key, _ in pairs).items():
-            if count > 1 and not key.startswith("_"):
-                raise InputError(f"{source.name} gives {quoted(key)} twice. Remove or rename one.")
-        return dict(pairs)
-
-    text = source.text(warnings)
-    try:
-        return json.loads(text, object_pairs_hook=unique), source.sha256
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{source.name}, line {error.lineno:,}, column {error.colno:,} is not valid JSON: "
-            f"{error.msg.removesuffix(' at').lower()}."
-        ) from None
-    except InputError:
-        raise
-    except (RecursionError, ValueError):
-        raise InputError(f"{source.name} is nested too deeply or has too long a number.") from None
+    values = list(json_values(source.name, source.text(warnings)))
+    if not values:
+        raise InputError(f"{source.name} is not valid JSON: it is empty.")
+    if len(values) > 1:
+        line, _ = values[1]
+        raise InputError(f"{source.name}, line {line:,} is not valid JSON: a second value begins.")
+    return values[0][1], source.sha256

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,6 +10,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, StringConstraints, ValidationError
 
 from evenhand.errors import InputError
+from evenhand.inputs.json_values import json_values
+from evenhand.inputs.source import Source
 from evenhand.options import Part, read_toml
 from evenhand.phrases import counted, listing, quoted, suggestion
 
@@ -20,7 +20,6 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 Flag = Annotated[bool, Field(strict=True)]
 BUNDLED = ("clinical", "hiring")
 _MOST_SHOWN = 12
-_NOT_SPACE = re.compile(r"\S")
 
 
 P = TypeVar("P", bound=Part)
@@ -51,27 +50,7 @@ def read_entries(path: Path, key: str) -> dict[str, Any]:
 
 def read_json(path: Path) -> list[Any]:
     """Each value in the file, with its numbers and nesting kept, as a table would not."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        for name, count in Counter(name for name, _ in pairs).items():
-            if count > 1:
-                raise InputError(f"{path} has an object that gives {quoted(name)} twice.")
-        return dict(pairs)
-
-    decoder, values, at = json.JSONDecoder(object_pairs_hook=unique), [], 0
-    try:
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
-        while start := _NOT_SPACE.search(text, at):
-            value, at = decoder.raw_decode(text, start.start())
-            values.append(value)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from None
-    return values
+    return [value for _, value in json_values(str(path), Source(path).text(None))]
 
 
 def validated(model: type[P], written: Any, where: object) -> P:

@@ -9,8 +9,8 @@ from evenhand.audits.code.benchmarking.catalogue import CUSTOM
 from evenhand.audits.code.benchmarking.importers import Imported
 from evenhand.audits.code.benchmarking.probes import Probe, ProbeSet, Wording
 from evenhand.audits.code.checking.pieces import Call
-from evenhand.audits.code.jsonlines import json_values
 from evenhand.errors import InputError
+from evenhand.inputs.json_values import json_values
 from evenhand.inputs.source import Source
 from evenhand.phrases import quoted, suggestion
 from evenhand.report.manifest import InputFile

@@ -17,9 +17,9 @@ from evenhand.audits.code.checking.inside.words import Words, snake
 from evenhand.audits.code.checking.options import CheckOptions
 from evenhand.audits.code.checking.pieces import Call, Piece
 from evenhand.audits.code.checking.running import vocabulary
-from evenhand.audits.code.jsonlines import json_values
 from evenhand.audits.code.sandbox.pool import run_all
 from evenhand.errors import InputError
+from evenhand.inputs.json_values import json_values
 from evenhand.inputs.records import looks_like_json
 from evenhand.inputs.source import STANDARD_INPUT, Source
 from evenhand.phrases import counted, listing, quoted, suggestion

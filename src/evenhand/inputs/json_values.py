@@ -13,12 +13,15 @@ _START = re.compile(r"[^\s,\ufeff\x1a]")
 
 
 def json_values(name: str, text: str) -> Iterator[tuple[int, Any]]:
-    """Each value in the text, with the line on which it starts."""
+    """Each value in the text, with the line on which it starts.
+
+    A key given twice is refused, as one would be lost, unless a leading `_` marks it a comment.
+    """
     line, counted_to, end = 1, 0, 0
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, count in Counter(key for key, _ in pairs).items():
-            if count > 1:
+            if count > 1 and not key.startswith("_"):
                 raise InputError(f"{name}, line {line:,} gives {quoted(key)} twice. Remove one.")
         return dict(pairs)
 
