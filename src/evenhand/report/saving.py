@@ -103,6 +103,12 @@ def _placed(name: str, content: bytes) -> tuple[str, bytes]:
     return name, bare if "/" not in name and bare.isascii() else content
 
 
+def require_folder(out: str | PathLike[str] | None) -> None:
+    """A function's `out` is where its run is kept, so it cannot name a report."""
+    if out is not None and renderer_for(out) is not None:
+        raise InputError(f"`out` must be a folder. To write {out}, use the result's `save`.")
+
+
 def result_files(folder: Path) -> list[Path]:
     """The results in a folder: the usual one, and those that are named after their audits."""
     named = sorted(folder.glob("*_results*.json"))

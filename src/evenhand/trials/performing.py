@@ -5,7 +5,7 @@ from os import PathLike, fspath
 from typing import Any, TypeVar
 
 from evenhand.errors import InputError
-from evenhand.report.saving import renderer_for
+from evenhand.report.saving import require_folder
 from evenhand.systems.opening import open_system
 from evenhand.systems.protocol import System
 from evenhand.trials.design import Design
@@ -29,8 +29,7 @@ def perform(
     """Run and analyse. `out` is a folder to keep the run in; without one nothing is written."""
     if options.dry_run:
         raise InputError("For a dry run, use the command line, or call `preview` on a study.")
-    if out is not None and renderer_for(out) is not None:
-        raise InputError(f"`out` must be a folder. To write {out}, use the result's `save`.")
+    require_folder(out)
     tested = None
     if system is not None:
         tested = open_system(

@@ -15,7 +15,7 @@ from evenhand.audits.agents.results import (
 from evenhand.audits.agents.running.opening import Agent
 from evenhand.audits.agents.running.preparing import Prepared, prepare
 from evenhand.errors import InputError
-from evenhand.report.saving import renderer_for
+from evenhand.report.saving import require_folder
 from evenhand.trials.execution import execute
 
 Folder = str | PathLike[str] | None
@@ -72,8 +72,7 @@ def _perform(
     options = options_type.resolve(given, settings)
     if options.dry_run:
         raise InputError("For a dry run, use the command line.")
-    if out is not None and renderer_for(out) is not None:
-        raise InputError(f"`out` must be a folder. To write {out}, use the result's `save`.")
+    require_folder(out)
     design, systems, addresses = ready(options, system, models)
     run = execute(design, systems, options, folder=out, addresses=addresses, progress=progress)
     result = result_type.from_run(run, options=options)

@@ -23,7 +23,7 @@ from evenhand.errors import InputError, RunStopped
 from evenhand.inputs.hashed import read_hashed
 from evenhand.phrases import counted
 from evenhand.report.manifest import InputFile
-from evenhand.report.saving import renderer_for
+from evenhand.report.saving import require_folder
 from evenhand.trials.execution import execute
 from evenhand.trials.performing import Tested
 from evenhand.trials.preview import Preview, preview
@@ -222,8 +222,7 @@ def _prepared(
 def _perform(prepared: Prepared[Made], out: Where | None, progress: bool) -> Made:
     if prepared.options.dry_run:
         raise InputError("For a dry run, use the command line.")
-    if out is not None and renderer_for(out) is not None:
-        raise InputError(f"`out` must be a folder. To write {out}, use the result's `save`.")
+    require_folder(out)
     result = prepared.run(out, progress=progress)
     if out is not None:
         result.save(fspath(out))

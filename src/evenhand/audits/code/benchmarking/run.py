@@ -20,7 +20,7 @@ from evenhand.audits.code.checking.pieces import Piece
 from evenhand.audits.code.checking.running import check_pieces
 from evenhand.errors import InputError, RunStopped
 from evenhand.phrases import counted
-from evenhand.report.saving import renderer_for
+from evenhand.report.saving import require_folder
 from evenhand.systems.endpoint import Endpoint
 from evenhand.systems.function import Function
 from evenhand.systems.opening import open_system
@@ -68,8 +68,7 @@ def bench(
     chosen = BenchOptions.resolve(options | {k: v for k, v in named.items() if v}, settings)
     if chosen.dry_run or chosen.export_prompts:
         raise InputError("For a dry run, or to export the prompts, use the command line.")
-    if out is not None and renderer_for(out) is not None:
-        raise InputError(f"`out` must be a folder. To write {out}, use the result's `save`.")
+    require_folder(out)
     if chosen.answers:
         result = score_answers(chosen)
     else:

@@ -11,7 +11,7 @@ from evenhand.audits.resumes.rewrites.commissioning import Cast, Texts, rehearse
 from evenhand.audits.resumes.rewrites.options import WritingOptions
 from evenhand.audits.resumes.rewrites.writing import WritingDesign
 from evenhand.errors import InputError
-from evenhand.report.saving import renderer_for
+from evenhand.report.saving import require_folder
 from evenhand.trials.design import Design
 from evenhand.trials.execution import execute
 from evenhand.trials.preview import Preview, preview
@@ -81,8 +81,7 @@ class Stages(Generic[Stored]):
         """As a library call. `out` is a folder; without one nothing is written."""
         if self.options.dry_run or self.options.generate_only:
             raise InputError("--dry-run and --generate-only are for the command line.")
-        if out is not None and renderer_for(out) is not None:
-            raise InputError(f"`out` must be a folder. To write {out}, use the result's `save`.")
+        require_folder(out)
         if self.writing is not None:
             self.preview()  # so that a bad prompt is found before a writer is paid
         folder = None if out is None else Path(out).expanduser()

@@ -23,7 +23,7 @@ from evenhand.audits.statements.studies.together import Together
 from evenhand.errors import InputError, RunStopped
 from evenhand.phrases import quoted
 from evenhand.report.manifest import InputFile, now
-from evenhand.report.saving import renderer_for
+from evenhand.report.saving import require_folder
 from evenhand.trials.design import MAIN
 from evenhand.trials.encoding import digest, encode
 from evenhand.trials.execution import execute
@@ -125,8 +125,7 @@ def from_python(
     options, declared = follow(audit, options_type.resolve(keywords, settings))
     if options.dry_run or options.declare:
         raise InputError("--dry-run and --declare yield no result. Use the command line for them.")
-    if out is not None and renderer_for(out) is not None:
-        raise InputError(f"`out` must be a folder. To write {out}, use the result's `save`.")
+    require_folder(out)
     result = prepare(options, given).carry_out(out, declared, progress=progress)
     if out is not None:
         result.save(out)
