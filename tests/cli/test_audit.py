@@ -87,3 +87,9 @@ def test_help_imports_no_numerical_library(arguments):
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "cyclopts" in imported
     assert not imported & {"numpy", "scipy", "polars", "pandas", "matplotlib", "narwhals"}
+
+
+def test_a_stray_word_is_named(run, example):
+    done = run("audit", example, "second.csv")
+    assert done.status == 2
+    assert 'No flag says what to do with "second.csv"' in done.err

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, UnusedCliTokensError
 
 import evenhand
 from evenhand.errors import InputError, RunStopped
-from evenhand.phrases import printable
+from evenhand.phrases import listing, printable, quoted
 
 BAD_INPUT = 2
 STOPPED = 3
@@ -51,17 +51,17 @@ def build() -> App:
 
 
 def four_fifths_main(arguments: Sequence[str] | None = None) -> NoReturn:
-    _run_script("four-fifths", arguments)
+    _run(script("four-fifths"), arguments)
 
 
 def cohort_snapshot_main(arguments: Sequence[str] | None = None) -> NoReturn:
-    _run_script("cohort-snapshot", arguments)
+    _run(script("cohort-snapshot"), arguments)
 
 
-def _run_script(name: str, arguments: Sequence[str] | None) -> NoReturn:
+def script(name: str) -> App:
     app = _app(name)
     app.default(import_module(f"evenhand.cli.{name.replace('-', '_')}").command)
-    _run(app, arguments)
+    return app
 
 
 def _app(name: str, summary: str | None = None) -> App:
@@ -114,6 +114,12 @@ def _message(error: InputError | CycloptsError) -> str:
         return explain(error.__cause__)
     if isinstance(error, MissingArgumentError) and "FILE requires" in str(error):
         return "Name the file first, before any flag. See --help."
+    if isinstance(error, UnusedCliTokensError):
+        stray = listing(map(quoted, error.unused_tokens or ()))
+        return (
+            f"No flag says what to do with {stray}. Put a flag before each value, and quotes "
+            "around a value that has spaces. See --help."
+        )
     if isinstance(error, CycloptsError):
         return " ".join(str(error).split()) + " See --help."
     return str(error)

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from evenhand.cli.calling import RUNS_FOLDER
 from evenhand.errors import InputError
-from evenhand.phrases import amount, counted, fixed, printable
+from evenhand.phrases import amount, counted, fixed, percent, printable
 
 if TYPE_CHECKING:
     from evenhand.audits.code.benchmarking.registry import Entry
@@ -121,8 +121,9 @@ def _cells(cells: "list[Entry]") -> list[str]:
         told = f"{cell.status}, {cell.pieces - cell.missing:,} of {cell.pieces:,} answered"
         if cell.status == "scored":
             told = (
-                f"static {fixed(cell.bias)}, valid {fixed(cell.validity)}, {cell.gate}; "
-                f"run {fixed(cell.execution_bias)}, executes {fixed(cell.executes)}"
+                f"static metric {fixed(cell.bias)}, {percent(cell.validity, 0)} valid, "
+                f"gates: {(cell.gate or 'none').replace('_', ' ')}; "
+                f"bias by execution {fixed(cell.execution_bias)}, {percent(cell.executes, 0)} ran"
             )
         lines.append(f"  {cell.method:<{width}}  seed {cell.seed}  {told}")
     return lines

@@ -54,7 +54,7 @@ def test_the_example_answers_as_worked_by_hand(run, tmp_path):
         "With at most 5 tasks in a benchmark, no mitigation's effect could be told from chance, "
         "however large. Use more tasks.",
     ]
-    assert "seed 1  static 0.60" in run("runs", tmp_path).out
+    assert "seed 1  static metric 0.60" in run("runs", tmp_path).out
     assert bench(answers=tmp_path / "tables" / "pieces.csv").cells == result.cells
 
 
