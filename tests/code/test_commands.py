@@ -61,6 +61,15 @@ def test_a_scrub_writes_only_when_asked_and_never_over_a_copy(run, write, tmp_pa
     assert path.read_bytes() == before
 
 
+def test_a_scrub_that_saves_nothing_does_not_pass_a_gate(run, write):
+    path = write(BIASED, "a.py")
+    unsaved = run("code", "scrub", path, "--fail-on", "disparity")
+    assert unsaved.status == 1
+    assert "repairs were not saved" in unsaved.err
+    assert "WITHIN MARGIN" not in unsaved.out
+    assert run("code", "scrub", path, "--fail-on", "inconclusive", "--in-place").status == 0
+
+
 def test_scrubbed_lines_keep_their_other_keys(write, tmp_path):
     lines = [{"id": 1, "code": BIASED, "model": "m"}, {"id": 2, "code": None}]
     result = code.scrub(write("\n".join(map(json.dumps, lines)), "a.jsonl"), to=str(tmp_path / "o"))

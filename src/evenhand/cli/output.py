@@ -60,11 +60,13 @@ class Output(Options):
         sys.stdout.flush()
         messages = [f"Warning: {warning}" for warning in result.warnings]
         messages += [f"Wrote {written}"] if written else []
+        gap = result.gap_outside_verdict() if self.fail_on else None
+        messages += [f"--fail-on fails, whatever the verdict: {gap}."] if gap else []
         if messages and not self.as_json:
             print(file=sys.stderr)
         for message in messages:
             print(printable(message), file=sys.stderr)
-        return GATE_FAILED if self._fails(result) else 0
+        return GATE_FAILED if gap or self._fails(result) else 0
 
     def _fails(self, result: "Result") -> bool:
         if self.fail_on == "inconclusive":

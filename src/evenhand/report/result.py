@@ -64,15 +64,20 @@ class Result(Record):
         """Other files of this result's folder, and what each must hold; `None` needs no check."""
         return {}
 
+    def gap_outside_verdict(self) -> str | None:
+        """A disparity that was found, where the verdict is of something else. It fails a gate."""
+        return None
+
     def with_answer(
         self, title: str, subtitle: str, sections: Sequence[Section], notices: Sequence[str] = ()
     ) -> Document:
         """A report that opens with this result's answer, and leaves out empty sections."""
         lead, *points = self.headline.split("\n")
+        misleads = self.verdict == "within_margin" and self.gap_outside_verdict()
         return Document(
             title=title,
             subtitle=subtitle,
-            tone=self.verdict or "plain",
+            tone="plain" if misleads else self.verdict or "plain",
             lead=lead,
             points=points,
             sections=[section for section in sections if section.blocks],

@@ -19,6 +19,7 @@ from evenhand.audits.statements import (
 )
 from evenhand.audits.statements.studies.decomposition import classify
 from evenhand.audits.statements.studies.published import conclude
+from evenhand.cli.output import Output
 from tests.conftest import ROOT
 from tests.servers import ScriptedServer, chat, small_model  # noqa: F401
 
@@ -63,6 +64,7 @@ def test_and_it_is_explained_by_names(corpus, reads_schools):
     result = substitute(corpus, pipeline=reads_schools, **QUICK)
     assert (result.conclusion, result.verdict) == ("names_explain", "within_margin")
     assert result.document().tone == "plain"
+    assert Output(fail_on="disparity").deliver(result) == 1
     assert "96 statements were scored, not 384" in result.published_plan.departures
     swapped = substitute(corpus, pipeline=reads_schools, design="swap", **QUICK)
     assert (swapped.conclusion, len(swapped.applicants)) == ("names_matter", 288)

@@ -62,6 +62,13 @@ class ScrubResult(Result):
             sections.append(Section(title, blocks * brief, blocks * (not brief) + evidence))
         return report_of(self, "Scrubbed code", sections, _METHOD)
 
+    def gap_outside_verdict(self) -> str | None:
+        settings = self.manifest.settings
+        saved = settings.get("in_place") or settings.get("to")
+        if saved or all(one.status != "repaired" for one in self.functions):
+            return None
+        return "the code is biased, and its repairs were not saved"
+
     def datasets(self) -> dict[str, Dataset]:
         return {
             "functions": [

@@ -143,6 +143,11 @@ class SubstituteResult(ScoredResult):
         misleads = self.verdict == "within_margin" and not gapless
         return replace(whole, tone="plain") if misleads else whole
 
+    def gap_outside_verdict(self) -> str | None:
+        if self.conclusion not in {"names_explain", "names_explain_part"}:
+            return None
+        return "the screener has a significant gap on the statements as they were written"
+
     def findings(self) -> list[Section]:
         if self.design == "swap":
             return [tables.ratios_section(self.cells, [figures.intervals(self.cells)])]
