@@ -137,9 +137,9 @@ def _adopt(plan: Plan, store: Store, folder: Path) -> None:
         # With no reply there is nothing to lose, and a mistyped model name can be put right.
         if earlier is not None and store.answered():
             raise InputError(
-                f"{folder} holds a run under another plan. What changed: "
-                f"{listing(plan.changes_from(earlier), most=6)}. Undo that to resume it, or "
-                "begin a new run in another folder with --out."
+                f"{folder} holds a run under another plan. To begin a new run, name another "
+                "folder with --out. To resume that one, undo your change. What differs from its "
+                f"{PLAN_FILE}: {listing(plan.changes_from(earlier), most=3)}."
             )
         store.begin(plan)
     write_private(folder / PLAN_FILE, plan.readable())
