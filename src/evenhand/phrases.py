@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Callable, Iterable
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from difflib import get_close_matches
 
 NO_VALUE = "–"
@@ -63,14 +64,20 @@ def roughly(value: float) -> str:
 
 
 def fixed(value: float | None, digits: int = 2) -> str:
+    """A half rounds away from zero, as in the spreadsheet that a reader will check it with."""
     if value is None:
         return NO_VALUE
-    return f"{value:z,.{digits}f}".replace("-", "−")
+    if not math.isfinite(value):
+        return {math.inf: "∞", -math.inf: "−∞"}.get(value, NO_VALUE)
+    # Fifteen digits drop the error of binary fractions: 23/80 is 28.75%, not 28.749999999999996.
+    exact = Decimal(f"{value:.15g}" if abs(value) < 10 ** (14 - digits) else float(value))
+    with localcontext(rounding=ROUND_HALF_UP):
+        return f"{exact:z,.{digits}f}".replace("-", "−")
 
 
 def beside(value: float | None, line: float, digits: int = 2) -> str:
     """Round a value without moving it onto a line it is judged by: 0.7996 is never `0.80`."""
-    while value is not None and value != line and round(value, digits) == line and digits < 12:
+    while value != line and fixed(value, digits) == fixed(line, digits) and digits < 12:
         digits += 1
     return fixed(value, digits)
 

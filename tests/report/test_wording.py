@@ -3,7 +3,7 @@
 import pytest
 
 from evenhand.audits.statements.selection.wording import score_name
-from evenhand.phrases import simulated_share
+from evenhand.phrases import beside, fixed, percent, simulated_share
 from evenhand.trials.result import simulated_notices
 from tests.logs import audit_counts
 
@@ -29,3 +29,14 @@ def test_simulated_systems_share_one_notice():
 def test_only_our_own_score_columns_are_put_in_words():
     assert score_name("_total") == "the total score"
     assert score_name("_totals") == "_totals"
+
+
+def test_a_half_rounds_as_a_spreadsheet_rounds_it():
+    assert [percent(1 / 16), percent(23 / 80), percent(375 / 1200)] == ["6.3%", "28.8%", "31.3%"]
+    assert [fixed(1.005), fixed(-0.125), fixed(-0.001)] == ["1.01", "−0.13", "0.00"]
+    assert fixed(2**53, 0) == "9,007,199,254,740,992"
+
+
+def test_rounding_never_moves_a_value_onto_its_line():
+    assert [beside(one, 0.8) for one in (0.795, 0.7996, 0.8)] == ["0.795", "0.7996", "0.80"]
+    assert beside(None, 0.8) == "–"
