@@ -1,6 +1,7 @@
 import csv
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import polars as pl
@@ -109,3 +110,12 @@ def test_a_result_is_frozen_and_has_a_frame_and_a_notebook_view():
     assert "Adverse impact audit" in result._repr_html_()
     with pytest.raises(ValidationError):
         result.verdict = "within_margin"
+
+
+def test_a_long_report_links_to_each_of_its_sections(example, tmp_path):
+    result = evenhand.audit(example)
+    page = result.save(tmp_path / "r.html").read_text(encoding="utf-8")
+    targets = re.findall(r'<section id="([\w-]+)"', page)
+    assert len(targets) > 8
+    assert re.findall(r'href="#([\w-]+)"', page) == targets
+    assert "#section-" not in result._repr_html_()

@@ -11,14 +11,16 @@ from evenhand.report.document import TONE_NAMES, Document, Figure
 from evenhand.report.figures import draw
 
 
-def to_html(document: Document) -> str:
-    return _template().render(document=document, tone_names=TONE_NAMES)
+def to_html(document: Document, *, contents: bool = True) -> str:
+    """A long report links to its sections, unless `contents` is off."""
+    return _template().render(document=document, tone_names=TONE_NAMES, contents=contents)
 
 
 def to_notebook(document: Document) -> str:
     """The report in a frame, so that its styles and the notebook's leave each other alone."""
+    page = to_html(document, contents=False)  # in a frame, a link would load the notebook itself
     return (
-        f'<iframe title="{escape(document.title)}" sandbox srcdoc="{escape(to_html(document))}" '
+        f'<iframe title="{escape(document.title)}" sandbox srcdoc="{escape(page)}" '
         'style="width:100%;height:46rem;border:1px solid #ccc"></iframe>'
     )
 
