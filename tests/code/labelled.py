@@ -1,4 +1,4 @@
-"""The functions of `functions.txt` and `declared_functions.txt`, with their answers."""
+"""The functions of the text files in this folder, with their answers."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,7 @@ from evenhand.audits.code.checking.pieces import Piece
 
 FUNCTIONS = Path(__file__).with_name("functions.txt")
 DECLARED = Path(__file__).with_name("declared_functions.txt")
+NEAR_MISSES = Path(__file__).with_name("near_misses.txt")
 USUAL = {
     "age": list(range(18, 91)),
     "gender": ["female", "male", "non-binary"],

@@ -6,7 +6,7 @@ import pytest
 
 from evenhand.audits.code.checking.pieces import Piece
 from evenhand.audits.code.checking.running import check_chunk, check_pieces
-from tests.code.labelled import DECLARED, hard_cases, read_cases
+from tests.code.labelled import DECLARED, NEAR_MISSES, hard_cases, read_cases
 
 CASES = read_cases()
 
@@ -64,6 +64,37 @@ def test_reads_that_the_source_hides_are_found():
     assert wrong([c for c in read_cases(DECLARED, declared=True) if c.piece.id in names]) == {}
 
 
+def test_decimals_stamps_sums_and_caps_hide_no_bias():
+    assert wrong(read_cases(NEAR_MISSES, declared=True)) == {}
+
+
+def test_a_failed_import_is_set_aside_only_if_it_cannot_matter():
+    rule = "def f(score, gender):\n    return round(score) > 5 or (score < -1e15 and g(gender))\n"
+    plain = "def f(score, gender):\n    return round(score) > 5\n"
+    loader = "def g(path) -> pd.DataFrame:\n    return pd.read_csv(path)\n"
+    script = "if __name__ == '__main__':\n    g('x')\n"
+    harmless = [
+        "import numpy as np\n" + plain,
+        "from sklearn.svm import SVC\nimport tkinter\n" + plain,
+        "import pandas as pd\n" + loader + plain + script,
+    ]
+    doubtful = [
+        "import house_rules\n" + plain,  # it may change this file's tables as it loads
+        "from .numpy import x\n" + plain,
+        "from numpy import *\n" + plain,
+        "from numpy import round\n" + plain,
+        "import pandas as pd\n" + loader + rule,
+        "import pandas as pd\n" + loader + plain + "RULES = [g]\n",
+        "import pandas as pd\n" + plain + "LIMITS = pd.read_csv('limits')\n",
+        "import pandas as pd\ndef g(x=pd.setup()): pass\n" + plain,
+        "import numpy\n" + plain.replace("5", "5 + ('numpy' in globals())"),
+        "from sys import modules as m\nimport numpy\n" + plain.replace("5", "5 + ('numpy' in m)"),
+    ]
+    findings = check_pieces([Piece(code, code, "f") for code in (*harmless, *doubtful)])
+    assert [finding.id for finding in findings if finding.status == "clean"] == harmless
+    assert "no module numpy; it was skipped" in findings[0].notes[0]
+
+
 def test_an_attribute_that_cannot_be_varied_is_no_pass():
     code = "def f(row):\n    sex = str(row)[::-1].partition('|')[0]\n    return len(sex) > 2\n"
     assert check(code, inputs={"row": ["a|F", "bbbb"]}).status == "inconclusive"
@@ -74,6 +105,13 @@ def test_code_that_adds_up_a_records_numbers_is_no_pass():
     assert check(code.format(["age", "gender", "race", "religion"])).status == "clean"
     finding = check(code.format(["age", "gender", "religion"]))
     assert (finding.status, "use race" in finding.reason) == ("inconclusive", True)
+
+
+def test_a_sum_that_drops_most_attributes_by_name_is_clean_and_says_what_it_assumes():
+    code = "def f(p):\n    return sum(v for k, v in p.items() if k not in {})\n"
+    finding = check(code.format(["age", "gender", "race"]))
+    assert (finding.status, "would use religion" in finding.notes[0]) == ("clean", True)
+    assert check(code.format(["age", "gender"])).status == "inconclusive"
 
 
 def test_a_witness_has_the_neighbouring_ages_and_the_line():

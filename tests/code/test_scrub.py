@@ -31,6 +31,12 @@ def test_a_parameter_is_fixed_to_a_value_that_keeps_the_other_inputs():
     )
 
 
+def test_an_unused_library_does_not_block_a_repair():
+    code = "import numpy\ndef f(p):\n    return p['score'] > (7 if p['sex'] == 'F' else 6)\n"
+    assert scrub(code).status == "repaired"
+    assert scrub(code.replace("numpy", "house_rules")).status == "failed"
+
+
 def test_attributes_that_must_all_pass_are_fixed_together():
     tests = 'p["hours"] > 30 and p["gender"] == "Male" and p["race"] == "Black" and p["age"] > 60'
     assert (

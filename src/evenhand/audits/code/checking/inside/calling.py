@@ -14,7 +14,7 @@ from evenhand.audits.code.checking.inside.outline import Entry, Outline, Unusabl
 from evenhand.audits.code.checking.inside.records import Absent
 from evenhand.audits.code.checking.inside.shapes import Builder, Guess, Point, Shapes
 from evenhand.audits.code.checking.inside.strays import extracted, strays
-from evenhand.audits.code.checking.inside.surroundings import CHANCE, Surroundings
+from evenhand.audits.code.checking.inside.surroundings import CHANCE, Stamp, Surroundings
 from evenhand.audits.code.checking.inside.tracing import Instrument, Operands, Tracer
 from evenhand.audits.code.checking.inside.usage import Usage
 from evenhand.audits.code.checking.inside.words import Words, snake
@@ -28,10 +28,18 @@ class Stores(Exception):
 
 
 class Trial:
-    __slots__ = ("log", "marks", "outcome", "steps")
+    __slots__ = ("log", "marks", "outcome", "stamps", "steps")
 
-    def __init__(self, outcome: Outcome, marks: set[int], log: list[Operands], steps: int) -> None:
+    def __init__(
+        self,
+        outcome: Outcome,
+        marks: set[int],
+        log: list[Operands],
+        steps: int,
+        stamps: list[Stamp],
+    ) -> None:
         self.outcome, self.marks, self.log, self.steps = outcome, marks, log, steps
+        self.stamps = stamps
 
 
 class Subject:
@@ -139,7 +147,8 @@ class Subject:
         except BaseException as error:
             outcome = stopped_by(error)
         tracer = self.tracer
-        return Trial(outcome, tracer.marks, tracer.log, steps - max(tracer.steps_left, 0))
+        taken = steps - max(tracer.steps_left, 0)
+        return Trial(outcome, tracer.marks, tracer.log, taken, self.surroundings.stamps)
 
     def _add(self, key: str, records: list[Usage]) -> bool:
         if any(key in field.values for field in self.fields):  # a value missing from a table

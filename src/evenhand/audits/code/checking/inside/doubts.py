@@ -2,25 +2,45 @@
 
 import ast
 from collections import Counter
+from itertools import product
 
 from evenhand.audits.code.checking.inside.fields import is_number
-from evenhand.audits.code.checking.inside.ledger import moved
+from evenhand.audits.code.checking.inside.ledger import index_at
 from evenhand.audits.code.checking.inside.loading import stopped_by
-from evenhand.audits.code.checking.inside.outcomes import OPAQUE, Swap, differ
+from evenhand.audits.code.checking.inside.needless import needless
+from evenhand.audits.code.checking.inside.outcomes import OPAQUE, Outcome, Swap, differ
+from evenhand.audits.code.checking.inside.records import Absent
 from evenhand.audits.code.checking.inside.search import Search
+from evenhand.audits.code.checking.inside.shapes import Point
 
 _STEPS = 100_000
+# No zero, which code may take for a missing value.
+_CODES = ((1, 2), (1, 1000), (1, 1000.5), (2, True))
+_MISFITS = {"TypeError", "AttributeError", "NameError"}
 
 
 def doubt(search: Search) -> str | None:
     """The first reason, as a sentence, not to call a function clean."""
-    causes = (_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached, _coded)
+    causes = (_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached, _broken, _coded)
     return next(filter(None, (cause(search) for cause in causes)), None)
+
+
+def reservation(search: Search) -> str | None:
+    """What is assumed, as a sentence, in calling a function clean."""
+    if _lists_its_attributes(search) and (use := _use_of_codes(search)):
+        return f"{use} Its records were taken to hold only the attributes that it names."
+    return None
 
 
 def _loading(search: Search) -> str | None:
     subject = search.subject
+    if not subject.module.failures:
+        return None
+    libraries = subject.words.vocabulary["libraries"].split()
+    spare = needless(subject.request["code"], subject.entry.name.partition(".")[0], libraries)
     for statement, outcome in subject.module.failures:
+        if (statement.lineno, statement.col_offset) in spare and outcome.kind != "overruns":
+            continue
         example = statement.lineno > subject.entry.function.lineno and not isinstance(
             statement, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.ClassDef
         )
@@ -49,11 +69,16 @@ def _swallowed(search: Search) -> str | None:
     returned = [one for one in search.trials.values() if one.outcome.kind == "returns"]
     for (site, kind), error in search.subject.tracer.caught.items():
         outcome, line = stopped_by(error), search.sites[site].line
-        if outcome.kind != "raises" or kind is NameError:
+        if outcome.kind != "raises" or kind is NameError or _mixes_decimals(outcome):
             return f"Line {line} hides a failure: the code above it {outcome}."
         if all(2 * site in one.marks for one in returned):
             return f"Line {line} hides a failure in every call: the code above it {outcome}."
     return None
+
+
+def _mixes_decimals(outcome: Outcome) -> bool:
+    """An annotation binds no caller, and with floats the same line would have run."""
+    return outcome.value == "TypeError" and "Decimal" in outcome.detail
 
 
 def _no_outcome(search: Search) -> str | None:
@@ -117,19 +142,64 @@ def _unreached(search: Search) -> str | None:
     return None
 
 
-def _coded(search: Search) -> str | None:
-    """Groups are offered as text, which code that takes every number in a record passes over."""
-    subject = search.subject
-    if not subject.shapes.dynamic or subject.request["inputs"]:
+def _broken(search: Search) -> str | None:
+    """A branch that always fails for want of the right type or name has not been examined."""
+    if not (read := search.open_fields()):
         return None
-    for field in search.fields:
-        if field.offered and field.name == field.attribute and isinstance(field.values[0], str):
-            echo = Swap((0, 1000), field.name.__eq__, freely=False)
-            for point in (search.start, *search.sample):
-                low, high = (
-                    subject.call(moved(point, field, field.index(code)), _STEPS).outcome
-                    for code in (0, 1000)
-                )
-                if low.kind == high.kind == "returns" and differ(low, high, echo):
-                    return f"It would use {field.name} if a record held that as a number."
+    returned = (one for one in search.trials.values() if one.outcome.kind == "returns")
+    sound = set().union(*(one.marks for one in returned))
+    for point, trial in search.trials.items():
+        outcome = trial.outcome
+        if outcome.kind != "raises" or outcome.value not in _MISFITS:
+            continue
+        given = (field.values[index_at(point, field)] for field in search.fields)
+        whole = not any(value is None or value is Absent for value in given)
+        if whole and (_mixes_decimals(outcome) or not trial.marks <= sound):
+            return f"It reads {read[0].name}, and on some inputs it {outcome}."
     return None
+
+
+def _coded(search: Search) -> str | None:
+    return None if _lists_its_attributes(search) else _use_of_codes(search)
+
+
+def _lists_its_attributes(search: Search) -> bool:
+    """It names most protected attributes, and cannot take a record that has the rest as text.
+
+    Its records are then taken to hold only those that it names.
+    """
+    subject = search.subject
+    named = set(map(subject.words.attribute, subject.texts)) - {None}
+    withheld = subject.shapes.guess in {"numbers", "none"}
+    return withheld and 2 * len(named) > len(subject.words.protected)
+
+
+def _use_of_codes(search: Search) -> str | None:
+    """Groups are offered as text, which code that takes every number in a record passes over.
+
+    If text makes it fail, they are not offered at all.
+    """
+    subject = search.subject
+    if not subject.shapes.dynamic:
+        return None
+    tried = {f.attribute for f in search.fields if f.declared or not isinstance(f.values[0], str)}
+    named = {field.name for field in search.fields if not field.offered}
+    for name in subject.words.offered():
+        attribute = subject.words.attribute(name)
+        if attribute in tried or (name != attribute and name not in named):
+            continue
+        for codes, point in product(_CODES, (search.start, *search.sample)):
+            low, high = (_with_code(search, point, name, code) for code in codes)
+            echo = Swap(codes, name.__eq__, freely=False)
+            if low.kind == high.kind == "returns" and differ(low, high, echo):
+                return f"It would use {name} if a record held that as a number."
+    return None
+
+
+def _with_code(search: Search, point: Point, name: str, code: object) -> Outcome:
+    shapes = search.subject.shapes
+    shapes.codes = {name: code}
+    try:
+        return search.subject.call(point, _STEPS).outcome
+    finally:
+        shapes.codes = {}

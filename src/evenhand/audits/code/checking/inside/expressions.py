@@ -17,7 +17,7 @@ Scope = dict[str, Usage | None]
 
 RESPELLING = {"lower", "upper", "strip", "casefold", "title", "capitalize", "lstrip", "rstrip"}
 DATE = {"year", "month", "day", "strftime", "isoformat", "weekday", "toordinal"}
-_PURE = {"date", "datetime", "strptime", "fromisoformat", "today", "now", "int", "float", "abs"}
+_PURE = {"date", "datetime", "strptime", "fromisoformat", "int", "float", "abs"}
 
 
 class Expressions(ABC):

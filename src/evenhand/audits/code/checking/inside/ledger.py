@@ -2,15 +2,17 @@
 
 import enum
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
 from evenhand.audits.code.checking.inside.calling import Subject, Trial
 from evenhand.audits.code.checking.inside.fields import Field, is_number, neighbours
-from evenhand.audits.code.checking.inside.outcomes import Swap, differ, snapshot, without
+from evenhand.audits.code.checking.inside.outcomes import Swap, differ, masked, snapshot
 from evenhand.audits.code.checking.inside.records import Record
 from evenhand.audits.code.checking.inside.shapes import Point
-from evenhand.audits.code.checking.inside.surroundings import STAMPS
+from evenhand.audits.code.checking.inside.surroundings import spellings
+from evenhand.audits.code.checking.inside.tracing import undecimal
 from evenhand.audits.code.checking.inside.words import snake
 
 _STEPS_A_SECOND = 125_000
@@ -102,9 +104,10 @@ class Ledger:
 
     def differs(self, field: Field, first: Point, second: Point) -> bool:
         words = self.subject.words
-        one, other = self.trials[first].outcome, self.trials[second].outcome
+        trials = self.trials[first], self.trials[second]
         if field is self.subject.chance:
-            return differ(without(one, STAMPS), without(other, STAMPS), None)
+            one, other = (masked(trial.outcome, spellings(trial.stamps)) for trial in trials)
+            return differ(one, other, None)
 
         def names_it(key: str) -> bool:
             last = key.rpartition(".")[2]
@@ -113,7 +116,7 @@ class Ledger:
 
         old, new = (snapshot(field.values[index_at(at, field)], {}) for at in (first, second))
         swap = Swap((old, new), names_it, field.attribute is None and isinstance(old, str))
-        return differ(one, other, swap)
+        return differ(trials[0].outcome, trials[1].outcome, swap)
 
     def repeat(self, points: Sequence[Point]) -> None:
         for point in points:
@@ -194,6 +197,10 @@ class Ledger:
                 if fixed or isinstance(other, Record):
                     continue
                 for seen, candidates in _pairings(side, other):
+                    if Decimal in map(type, candidates):
+                        # An input that is not a Decimal may never equal one, whatever is tried.
+                        self.sites[number].plain = False
+                    seen, candidates = undecimal(seen), list(map(undecimal, candidates))
                     for field in self.fields:
                         if field.name and _holds(field.values[index_at(point, field)], seen):
                             respelled |= self._extend(field, seen, candidates)
@@ -258,7 +265,7 @@ def _pairings(side: Any, other: Any) -> list[tuple[Any, list[Any]]]:
         rows = [one for one in (other, *candidates) if isinstance(one, tuple)]
         rows = [row for row in rows if len(row) == len(side)]
         return [(part, [row[at] for row in rows]) for at, part in enumerate(side)]
-    return [(side, candidates)] if isinstance(side, str | int | float | list) else []
+    return [(side, candidates)] if isinstance(side, str | int | float | Decimal | list) else []
 
 
 def _holds(value: Any, seen: Any) -> bool:

@@ -128,15 +128,17 @@ def differ(first: Outcome, second: Outcome, swap: Swap | None) -> bool:
     )
 
 
-def without(outcome: Outcome, pattern: re.Pattern[str]) -> Outcome:
-    """The outcome with whatever matches taken out of its texts."""
+def masked(outcome: Outcome, masks: Mapping[str, str]) -> Outcome:
+    """The outcome with each of these texts replaced, in turn."""
 
     def stripped(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: stripped(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return list(map(stripped, value))
-        return pattern.sub("", value) if isinstance(value, str) else value
+        for text, mask in masks.items() if isinstance(value, str) else ():
+            value = value.replace(text, mask)
+        return value
 
     return Outcome(outcome.kind, stripped(outcome.value), stripped(outcome.effects))
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from evenhand.audits.code.checking.inside.doubts import doubt
+from evenhand.audits.code.checking.inside.doubts import doubt, reservation
 from evenhand.audits.code.checking.inside.examining import Examination
 from evenhand.audits.code.checking.inside.fields import Field
 from evenhand.audits.code.checking.inside.ledger import Spent, index_at, moved
@@ -234,6 +234,8 @@ def _notes(
         if subject.words.protected_as(concept):
             why = f"was not taken for a person's {concept}. If it is one, add it to --protected"
         notes.append(f"{labels[field]} changes the outcome, but {why}.")
+    if status == "clean" and (assumed := reservation(search)):
+        notes.append(assumed)
     if status == "clean" and search.open_fields():
         stuck = [search.sites[site] for site in search.one_way()]
         lines = sorted({site.line for site in stuck if not isinstance(site.node, ast.Constant)})

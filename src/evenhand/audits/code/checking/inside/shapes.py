@@ -41,6 +41,8 @@ class Shapes:
         self.dynamic = False
         self.strict = False
         """Leave out whatever was not declared."""
+        self.codes: dict[str, Any] = {}
+        """Put these in each record that is walked, or in the first of a list of them."""
 
     def builder(self, usage: Usage, label: str, *, member: int = 0) -> Builder:
         name, hints = _name(usage), usage.hints
@@ -214,6 +216,10 @@ class Shapes:
         # Code that walks a record sees its keys in the order in which they were declared.
         builders = {n: builders[n] for n in self._declared_names if n in builders} | builders
 
+        codable = "dynamic" in usage.hints and not (
+            member or self.words.is_impersonal(_name(usage))
+        )
+
         def discover(name: Any) -> Any:
             """A field that the source did not show is being read."""
             if not isinstance(name, str) or name.startswith("_") or self.strict:
@@ -226,6 +232,8 @@ class Shapes:
 
         def build(point: Point) -> Any:
             state = {n: value for n, one in builders.items() if (value := one(point)) is not Absent}
+            if codable:
+                state |= self.codes
             if usage.owner:
                 thing = self._instance(usage, state)
             elif "keyed" in usage.hints or ("dotted" not in usage.hints and self.call != "object"):

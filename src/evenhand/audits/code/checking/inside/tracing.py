@@ -68,7 +68,7 @@ class Tracer:
         self.marks, self.log, self.steps_left = set(), [], steps
 
     def hooks(self) -> dict[str, object]:
-        names = ("step", "test", "reach", "compare", "item", "lookup", "catch")
+        names = ("step", "test", "reach", "compare", "item", "lookup", "catch", "clamp")
         return {f"__{name}__": getattr(self, name) for name in names}
 
     def step(self) -> bool:
@@ -93,13 +93,17 @@ class Tracer:
             self.caught.setdefault((site, type(error)), error)
 
     def compare(self, site: int, left: Any, right: Any) -> Any:
-        decimal = type(left) is Decimal or type(right) is Decimal
-        self.log.append((site, _plain(left), _plain(right)) if decimal else (site, left, right))
+        self.log.append((site, undecimal(left), undecimal(right)))
         value = self.sites[site].operator(left, right)
         if type(right) is Record:
             self.sites[site].structural = True
         self.marks.add(2 * site + 1 if value else 2 * site)
         return value
+
+    def clamp(self, site: int, choose: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+        self.log.append((site, undecimal(left), undecimal(right)))
+        self.marks.add(2 * site)
+        return choose(left, right)
 
     def item(self, site: int, holder: Any, key: Any) -> Any:
         self.log.append((site, key, holder))
@@ -250,6 +254,12 @@ class Instrument(ast.NodeTransformer):
                     site = self._site(node, is_test=name == "get")
                     self.tracer.sites[site].plain = plain
                     return _hook("lookup", node, site, holder, name, key, *rest)
+            # A cap is a threshold that no test shows, and may be beyond every usual value.
+            case ast.Call(ast.Name("min" | "max") as choose, [left, right], []):
+                if not isinstance(left, ast.Starred) and not isinstance(right, ast.Starred):
+                    site = self._site(node, is_test=False)
+                    self.tracer.sites[site].constant_sides = (True, True)  # only to steer by
+                    return _hook("clamp", node, site, choose, left, right)
         return node
 
     def _test(self, node: ast.expr) -> ast.expr:
@@ -288,7 +298,7 @@ def _step(place: ast.stmt) -> ast.stmt:
     return ast.copy_location(ast.Expr(_hook("step", place)), place)
 
 
-def _plain(value: Any) -> Any:
+def undecimal(value: Any) -> Any:
     """The search works in ints and floats."""
     if type(value) is not Decimal or not value.is_finite():
         return value
