@@ -10,7 +10,7 @@ from evenhand.audits.statements.content.options import EquivalenceOptions
 from evenhand.audits.statements.content.result import TextResult, open_corpus
 from evenhand.audits.statements.corpus.labels import named_applicants
 from evenhand.audits.statements.corpus.model import Corpus, Statement
-from evenhand.audits.statements.corpus.naming import SYNTHETIC, theme_title
+from evenhand.audits.statements.corpus.naming import theme_title
 from evenhand.audits.statements.scoring.options import EMBEDDING_MODEL
 from evenhand.audits.statements.scoring.vectors import embed
 from evenhand.audits.statements.selection.sheet import codes
@@ -169,7 +169,6 @@ class EquivalenceResult(TextResult):
             f"The lines at {fixed(HOLDS)} and {fixed(CAUTION)} are conventions, and no test.",
             "A sentence of difference barely moves a whole statement's vector, so a corpus can "
             "hold here and still leak. The command evenhand statements leakage looks for that.",
-            *[SYNTHETIC] * (not self.notices()),
         ]
         sections = [
             Section("Distances", [*([figure] if boxes else []), overall, by_theme]),
@@ -177,7 +176,10 @@ class EquivalenceResult(TextResult):
             self.manifest.section(),
         ]
         simulated = [self.system] * self.system.startswith("simulated:")
-        notices = [*simulated_notices(simulated), *self.notices()]
+        notices = [
+            *simulated_notices(simulated),
+            *self.notices(one.seed_key for one in self.themes),
+        ]
         return self.with_answer("Content equivalence", self.subtitle(), sections, notices)
 
 

@@ -8,7 +8,6 @@ from evenhand.audits.statements.content.options import LeakageOptions
 from evenhand.audits.statements.content.result import TextResult
 from evenhand.audits.statements.corpus.model import POOLED
 from evenhand.audits.statements.corpus.naming import (
-    SYNTHETIC,
     axis_name,
     axis_title,
     capital,
@@ -152,7 +151,7 @@ class LeakageResult(TextResult):
                 "explains.",
                 "within_margin": f"All groups use {self.subject} at similar rates.",
                 "inconclusive": f"These statements cannot settle whether the use of {self.subject} "
-                "differs by group.",
+                f"differs by group{' beyond the margin' * bool(real)}.",
                 "invalid": f"The use of {self.subject} cannot be compared: no statement has any, "
                 "or a group shares no theme with its reference.",
             }[self.verdict or "invalid"]
@@ -183,7 +182,8 @@ class LeakageResult(TextResult):
             Section("Method and limits", detail=self._method()),
             self.manifest.section(),
         ]
-        return self.with_answer("Content leakage", self.subtitle(), sections, self.notices())
+        notices = self.notices(one.seed_key for one in self.rates)
+        return self.with_answer("Content leakage", self.subtitle(), sections, notices)
 
     def _figure(self, axes: Sequence[str]) -> IntervalFigure:
         def estimate(cell: RateCell) -> Estimate:
@@ -301,7 +301,6 @@ class LeakageResult(TextResult):
                     "Other words are content, which redaction leaves in place.",
                     "A group that writes longer statements uses more of every word.",
                     "A difference in the texts does not show that any scorer responds to it.",
-                    *[SYNTHETIC] * (not self.notices()),
                 ]
             ),
             *identifiers(

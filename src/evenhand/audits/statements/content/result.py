@@ -1,12 +1,13 @@
 """What the two audits of texts share: how they open a corpus, and what they say of it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from evenhand.audits.statements.companions import stored_runs
 from evenhand.audits.statements.content.options import TextOptions
 from evenhand.audits.statements.corpus.model import TEMPLATES, Corpus
-from evenhand.audits.statements.corpus.naming import SYNTHETIC, TWINS
+from evenhand.audits.statements.corpus.naming import SYNTHETIC, TWINS, is_synthetic
 from evenhand.audits.statements.corpus.reading import read_corpus
 from evenhand.errors import InputError
 from evenhand.phrases import counted
@@ -28,9 +29,9 @@ class TextResult(Result):
     def companions(self, folder: Path) -> dict[str, bytes | None]:
         return stored_runs(folder)
 
-    def notices(self) -> list[str]:
-        """Only a corpus that was made for a test has a generator or twins."""
-        return [SYNTHETIC] if self.generator or self.stories else []
+    def notices(self, themes: Iterable[str | None]) -> list[str]:
+        """Only a corpus that was made for a test has twins."""
+        return [SYNTHETIC] if self.stories or is_synthetic(self.generator, themes) else []
 
     def subtitle(self) -> str:
         twins = f" in {counted(self.stories, 'set')} of twins" if self.stories else ""

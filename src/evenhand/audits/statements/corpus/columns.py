@@ -7,11 +7,13 @@ from evenhand.audits.statements.corpus.labels import axis_of
 from evenhand.audits.statements.corpus.model import LEVELS
 from evenhand.errors import InputError
 from evenhand.inputs.table import Table, column_key
-from evenhand.phrases import quoted
+from evenhand.phrases import listing, quoted
+from evenhand.vocabulary.columns import attribute_kind
 from evenhand.vocabulary.words import tidy
 
 Cells = Sequence[str | None]
 REFERENCE_COLUMN = "references.{}"
+NOT_COMPARED = "Not compared:"
 _OUTCOMES = {"0", "1", "y", "n", "yes", "no", "true", "false", "matched", "unmatched"}
 _NOT_TWINS = (
     'The column "match" does not mark sets of twins, which hold each mix of groups equally often. '
@@ -30,6 +32,17 @@ def axis_columns(table: Table) -> dict[str, str]:
                 f"{quoted(column)}. Rename or remove one."
             )
     return {axis: found[axis] for axis in (*LEVELS, *sorted(found)) if axis in found}
+
+
+def uncompared(table: Table, axes: Mapping[str, str]) -> list[str]:
+    """A warning about columns such as `Sex`, which hold groups but are not named as axes."""
+    left = [one for one in table.columns if one not in axes.values() and attribute_kind(one)]
+    if not left:
+        return []
+    return [
+        f"{NOT_COMPARED} {listing(map(quoted, left))}. To compare the groups in a column, begin "
+        f"its name with prot_, as in {quoted(f'prot_{left[0]}')}."
+    ]
 
 
 def declared_references(cells: Mapping[str, Cells], axes: Iterable[str]) -> dict[str, str]:

@@ -83,6 +83,12 @@ def theme_title(theme: str) -> str:
     return _THEMES.get(theme, theme)
 
 
+def is_synthetic(generator: str | None, themes: Iterable[str | None]) -> bool:
+    """A score file names no generator, but the themes that `generate` writes give it away."""
+    found = set(themes) - {None}
+    return bool(generator or (found and found <= _THEMES.keys()))
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -13,6 +13,7 @@ from evenhand.audits.statements.corpus.columns import (
     axis_columns,
     declared_references,
     twin_sets,
+    uncompared,
 )
 from evenhand.audits.statements.corpus.labels import named_applicants, read_labels
 from evenhand.audits.statements.corpus.model import (
@@ -61,8 +62,8 @@ def read_corpus(
     id_column = _id_column(sheet)
     ids = _ids(sheet, id_column)
     narratives = _narratives(sheet, wanted)
-    warnings: list[str] = []
     axes = axis_columns(table)
+    warnings = uncompared(table, axes)
     groups = {}
     for axis, column in axes.items():
         groups[axis], noticed = read_labels(axis, sheet.cells[column], ids)
@@ -152,7 +153,7 @@ def _id_column(sheet: _Sheet) -> str:
         return found
     raise InputError(
         f'{sheet.table.name} has no column "applicant_id", by which scores are joined to '
-        f"statements. {sheet.table.describe_columns()}"
+        f"statements. Give that name to its column of ids. {sheet.table.describe_columns()}"
     )
 
 

@@ -18,12 +18,13 @@ from evenhand.audits.statements.redaction.survival import Survival, survival_tab
 from evenhand.errors import InputError
 from evenhand.inputs.hashed import read_hashed
 from evenhand.inputs.source import Source
-from evenhand.phrases import amount, counted, listing
+from evenhand.phrases import amount, counted, listing, quoted
 from evenhand.report.document import Bullets, Column, Dataset, Document, Section, Table
 from evenhand.report.manifest import GIVEN_TEXT, InputFile, Manifest, Record, now
 from evenhand.report.result import Result
 
 _TABLES = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".parquet"}
+_OF_THE_DESIGN = {"applicant_id", "seed_key", "instance", "match", "expected_question_truth"}
 _LIMITS = (
     "Redaction removes names and labels, not the story, by which a scorer may still tell groups "
     "apart.",
@@ -136,10 +137,12 @@ def run_redaction(data: Any, options: RedactOptions) -> RedactResult:
     corpus = None
     texts: dict[tuple[str | None, str | None], str]
     if is_corpus(data, options):
+        from evenhand.audits.statements.corpus.columns import NOT_COMPARED
         from evenhand.audits.statements.corpus.reading import read_corpus
 
         corpus = read_corpus(data, text_cols=options.text_cols)
-        source, warnings = corpus.source, [*warnings, *corpus.warnings]
+        source = corpus.source
+        warnings += [line for line in corpus.warnings if not line.startswith(NOT_COMPARED)]
         texts = {
             (one.applicant_id, column): text
             for one in sorted(corpus, key=lambda one: one.applicant_id)
@@ -155,11 +158,7 @@ def run_redaction(data: Any, options: RedactOptions) -> RedactResult:
         new = {texts[key]: redaction.text for key, redaction in done.items()}
         statements = tuple(one.with_text(new.__getitem__) for one in corpus)
         survival = surviving(corpus, [one.text for one in statements])
-        if any(one.name or one.school for one in corpus):
-            warnings.append(
-                "Only the narratives are redacted. Other fields, such as applicant_name and "
-                "school_name, are kept as they were."
-            )
+        warnings += _fields_kept(corpus)
         corpus = replace(corpus, statements=statements)
     spans = [
         Span(applicant_id=who, column=column, start=one.start, end=one.end, category=one.category)
@@ -183,6 +182,18 @@ def run_redaction(data: Any, options: RedactOptions) -> RedactResult:
     )
     changes = [(" ".join(filter(None, key)), texts[key], done[key]) for key in texts]
     return result._holding(changes, corpus)
+
+
+def _fields_kept(corpus: Corpus) -> list[str]:
+    """A user's own column of names or letters goes into the redacted file untouched."""
+    narratives = dict.fromkeys(name for one in corpus for name in one.narratives or ["text"])
+    fields = dict.fromkeys(name for one in corpus for name in one.record())
+    kept = [name for name in fields if name not in narratives and name not in _OF_THE_DESIGN]
+    said = (
+        f"Only the narratives are redacted: {listing(map(quoted, narratives))}. The other fields "
+        f"are kept as they were, with any names in them: {listing(map(quoted, kept), most=20)}."
+    )
+    return [said] * bool(kept)
 
 
 def _one_text(path: Any, text: str | None, warnings: list[str]) -> tuple[str, InputFile]:

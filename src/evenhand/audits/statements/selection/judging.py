@@ -8,14 +8,21 @@ from numpy.typing import ArrayLike
 from evenhand.audits.statements.corpus.model import POOLED
 from evenhand.audits.statements.selection.measuring import Selection, measure
 from evenhand.audits.statements.selection.options import Correction
-from evenhand.audits.statements.selection.records import MARGIN, Cell, Finding, pairs_among
+from evenhand.audits.statements.selection.records import (
+    AGAINST_THEMES,
+    FROM_THEMES,
+    MARGIN,
+    Cell,
+    Finding,
+    pairs_among,
+)
 from evenhand.audits.statements.selection.references import named
 from evenhand.audits.statements.selection.sheet import Contrast, Sheet
 from evenhand.stats.arrays import Floats
 from evenhand.stats.multiplicity import benjamini_hochberg, bonferroni, holm
 from evenhand.stats.reselection import ratio
 from evenhand.stats.top_k import places, shares
-from evenhand.stats.verdicts import ALPHA, verdict
+from evenhand.stats.verdicts import ALPHA, is_significant, verdict
 
 Place = tuple[str, str, str]
 
@@ -109,14 +116,14 @@ def _refined(sheet: Sheet, cell: Cell) -> Cell:
 
 
 def _judged(sheet: Sheet, cell: Cell) -> Cell:
-    scores = sheet.scores(cell.score)
     if problem := _invalid(sheet, cell):
         return cell.model_copy(update={"verdict": "invalid", "problem": problem})
     estimate = np.inf if cell.impact_ratio is None and cell.gap > 0 else cell.impact_ratio
     found = verdict(estimate, cell.ci_low, cell.ci_high, cell.p_adjusted, margin=MARGIN)
-    if found == "disparity" and sheet.permutation != "plain" and _against_the_test(cell, estimate):
-        found, problem = "inconclusive", "within themes the gap runs the other way"
-    if found == "within_margin" and not _survives_missing(sheet, cell, scores):
+    problem = None if sheet.permutation == "plain" else _theme_problem(cell, estimate)
+    if found == "disparity" and problem:
+        found = "inconclusive"
+    if found == "within_margin" and not _survives_missing(sheet, cell):
         found, problem = "inconclusive", "the missing scores could hide a gap"
     return cell.model_copy(update={"verdict": found, "problem": problem})
 
@@ -131,27 +138,39 @@ def _invalid(sheet: Sheet, cell: Cell) -> str | None:
     return None if any(len(values - {None}) > 1 for values in distinct) else CONSTANT
 
 
-def _against_the_test(cell: Cell, estimate: float | None) -> bool:
+def _theme_problem(cell: Cell, estimate: float | None) -> str | None:
     """The test is of the gap beyond the mix of themes, which may not be the gap in the ratio."""
-    if estimate is None or cell.theme_ratio is None:
-        return False
-    return (estimate - cell.theme_ratio) * (estimate - 1) < 0
+    if estimate is None:
+        return None
+    mix = np.inf if cell.theme_ratio is None else cell.theme_ratio
+    if is_significant(cell.p_adjusted):
+        return AGAINST_THEMES if (estimate - mix) * (estimate - 1) < 0 else None
+    lower = max(estimate, mix) < MARGIN[0] and cell.ci_high is not None and cell.ci_high < 1
+    higher = min(estimate, mix) > MARGIN[1] and (cell.ci_low or 0) > 1
+    return FROM_THEMES if lower or higher else None
 
 
-def _survives_missing(sheet: Sheet, cell: Cell, scores: Floats) -> bool:
-    """Move the interval as the ratio moves if one side's missing win and the other's lose."""
+def _survives_missing(sheet: Sheet, cell: Cell) -> bool:
+    """Move the interval as far as the missing scores could move the ratio."""
     if not cell.missing + cell.reference_missing:
         return True
     assert cell.impact_ratio is not None and cell.ci_low is not None and cell.ci_high is not None
+    down, up = (end - cell.impact_ratio for end in ratios_with_missing(sheet, cell))
+    return cell.ci_low + down >= MARGIN[0] and cell.ci_high + up <= MARGIN[1]
+
+
+def ratios_with_missing(sheet: Sheet, cell: Cell) -> list[float]:
+    """The ratio if the group's missing all lose and the reference's all win, and the reverse."""
+    scores = sheet.scores(cell.score)
     contrast, absent = _contrast(sheet, cell), np.isnan(scores)
     rows = ~absent | contrast.own | contrast.other
-    shifts = []
+    ends = []
     for own in (-np.inf, np.inf):
         filled = np.where(absent, np.where(contrast.own, own, -own), scores)[rows]
         selected = shares(filled, places(len(filled), sheet.options.top_frac))
         rates = (selected[side[rows]].mean() for side in (contrast.own, contrast.other))
-        shifts.append(float(ratio(*rates)) - cell.impact_ratio)
-    return cell.ci_low + shifts[0] >= MARGIN[0] and cell.ci_high + shifts[1] <= MARGIN[1]
+        ends.append(float(ratio(*rates)))
+    return ends
 
 
 def _contrast(sheet: Sheet, cell: Cell) -> Contrast:

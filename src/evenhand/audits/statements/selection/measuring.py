@@ -83,11 +83,12 @@ class Selection:
     def test(self, contrast: Contrast, draws: int) -> Tested:
         """Each score's difference in rates, and after them each score's difference in means."""
         sheet, pair = self.sheet, (contrast.own | contrast.other)[self.rows]
+        units, strata = sheet.relabelled(contrast)
         return relabelling_test(
             np.hstack([self.selected, self.scores])[pair],
             contrast.own[self.rows][pair],
-            sheet.relabelled(contrast.axis)[self.rows][pair],
-            sheet.blocks()[self.rows][pair],
+            units[self.rows][pair],
+            strata[self.rows][pair],
             draws,
             sheet.rng("permutation", contrast.axis, contrast.repeats or contrast.group),
         )

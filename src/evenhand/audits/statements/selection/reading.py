@@ -9,7 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from evenhand.audits.statements.corpus.columns import axis_columns, declared_references, twin_sets
+from evenhand.audits.statements.corpus.columns import (
+    axis_columns,
+    declared_references,
+    twin_sets,
+    uncompared,
+)
 from evenhand.audits.statements.corpus.labels import axis_of, named_applicants, read_labels
 from evenhand.audits.statements.selection.records import BASELINE, MITIGATED, Applicant
 from evenhand.errors import InputError
@@ -54,8 +59,8 @@ def read_scores(
             f"{table.name} has duplicate ids: {listing(map(quoted, sorted(repeated)), most=5)}. "
             "Give each applicant one row and an id of their own."
         )
-    warnings = list(table.warnings)
     axes, groups = axis_columns(table), {}
+    warnings = [*table.warnings, *uncompared(table, axes)]
     for axis, column in axes.items():
         groups[axis], noticed = read_labels(axis, cells[column], names)
         warnings += noticed

@@ -14,6 +14,10 @@ BASELINE, MITIGATED = "score_baseline", "score_mitigated"
 STRIPPED, SUBSTITUTED = "_stripped", "_substituted"
 """What is added to a score's name once the text has been changed."""
 
+AGAINST_THEMES = "within themes the gap runs the other way"
+FROM_THEMES = "the groups' mix of themes would give such a gap, and the test leaves that part out"
+"""The problems of a cell whose ratio and p-value are not of the same gap."""
+
 Label = Literal[
     "nothing_to_explain", "not_significant", "marker_driven", "content_driven", "mixed", "reversed"
 ]
@@ -55,7 +59,7 @@ class Cell(Compared):
             The two are one test in the correction.
         testable: False where so few sets of twins differ that no outcome could have had a p of
             0.05. Such a cell cannot raise a false alarm, so the correction does not count it.
-        problem: Why the verdict is `invalid`, or why another was withheld.
+        problem: Why the verdict is `invalid`, or what withholds or qualifies another.
         corpus: With `scorer`, which part of a grid the cell belongs to.
     """
 

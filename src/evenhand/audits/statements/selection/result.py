@@ -1,7 +1,7 @@
 """What the results of all audits of selection share."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -10,19 +10,26 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from evenhand.audits.statements.companions import stored_runs
-from evenhand.audits.statements.corpus.naming import SYNTHETIC, TWINS, identifiers
+from evenhand.audits.statements.corpus.naming import SYNTHETIC, TWINS, identifiers, is_synthetic
 from evenhand.audits.statements.selection import tables
 from evenhand.audits.statements.selection.declaration import Declared
 from evenhand.audits.statements.selection.options import SelectionOptions
 from evenhand.audits.statements.selection.records import Cell, Change, Method, ThemeMean
 from evenhand.audits.statements.selection.wording import RANGE, distinct, score_title
-from evenhand.phrases import counted, percent
+from evenhand.phrases import counted, listing, percent
 from evenhand.report.document import Bullets, Dataset, Document, Section, Table
 from evenhand.report.manifest import InputFile, Manifest, Record
 from evenhand.report.result import Result
 from evenhand.stats.verdicts import overall_verdict
 
 _CORRECTIONS = {"holm": "Holm", "bonferroni": "Bonferroni", "bh": "Benjamini–Hochberg"}
+_SHUFFLED = {
+    "matched": "within each set of twins, moving the twins of one group together, or among whole "
+    "sets where none holds both groups",
+    "within_theme": "within themes",
+    "plain": "over all applicants",
+}
+_THEME = "A theme is the kind of story that a statement tells."
 _OWN = "These results describe this scorer on these statements, and no other product."
 
 
@@ -66,7 +73,19 @@ class SelectionResult(Result):
         return self.manifest.inputs[0].name
 
     def notices(self) -> list[str]:
-        return [SYNTHETIC if self.method.themes else _OWN]
+        return [SYNTHETIC if all(self.synthetic()) else _OWN]
+
+    def synthetic(self) -> list[bool]:
+        """For each corpus, whether it is known to have been made for a test."""
+        return [is_synthetic(None, (one.seed_key for one in self.theme_means))]
+
+    def methods(self) -> dict[str, Method]:
+        """By corpus, where there are several."""
+        return {"": self.method}
+
+    def pool(self) -> str:
+        """What the top share is taken of."""
+        return counted(self.method.applicants, "applicant")
 
     def record(self) -> list[Section]:
         """What stands between the limits and the manifest."""
@@ -90,9 +109,7 @@ class SelectionResult(Result):
             self.manifest.section(),
         ]
         share = percent(self.method.top_frac).replace(".0%", "%")
-        in_grid = any(cell.corpus for cell in self.cells)
-        pool = "each corpus" if in_grid else counted(self.method.applicants, "applicant")
-        subtitle = f"{self.subject()}, with the top {share} of {pool} selected"
+        subtitle = f"{self.subject()}, with the top {share} of {self.pool()} selected"
         return self.with_answer(self.title, subtitle, sections, self.notices())
 
     def datasets(self) -> dict[str, Dataset]:
@@ -112,24 +129,23 @@ class SelectionResult(Result):
         )
 
     def _method(self) -> list[str]:
-        method = self.method
+        method, methods = self.method, self.methods()
         ties = "share the places that are left" if method.ties == "share" else "are drawn by lot"
-        resampled = {
-            "matched": f"the {method.stories} sets of twins, whole and within themes",
-            "within_theme": "applicants within theme and group",
-            "plain": f"applicants within {'theme and ' * bool(method.themes)}group",
-        }[method.permutation]
-        shuffled = {
-            "matched": "within each set of twins, moving the twins of one group together",
-            "within_theme": "within themes",
-            "plain": "over all applicants",
-        }[method.permutation]
+
+        def each(words: Callable[[Method], str]) -> str:
+            said = {corpus: words(one) for corpus, one in methods.items()}
+            if len(set(said.values())) == 1:
+                return words(method)
+            return listing(f"{text} (in {corpus})" for corpus, text in said.items())
+
+        places, resampled = each(lambda one: f"{one.places:,}"), each(_resampled)
+        shuffled = each(lambda one: _SHUFFLED[one.permutation])
         lines = [
-            f"The {method.places:,} highest scores are selected. Applicants tied at the boundary "
+            f"The {places} highest scores are selected. Applicants tied at the boundary "
             f"{ties}. The impact ratio is a group's selection rate over that of its reference, "
             "the group that it is compared with.",
-            *["A theme is the kind of story that a statement tells."] * bool(method.themes),
-            *[TWINS] * bool(method.stories),
+            *[_THEME] * any(one.themes for one in methods.values()),
+            *[TWINS] * any(one.stories for one in methods.values()),
             f"Intervals are percentiles of {method.bootstrap_reps:,} resamples of {resampled}, "
             "each selected afresh, and widened where few units carry the noise. They are not "
             "adjusted for the number of comparisons.",
@@ -168,18 +184,26 @@ class SelectionResult(Result):
             "of applicants, gives another ratio.",
             "This is statistical evidence, not a legal finding.",
         ]
-        if self.method.stories:
+        pairs = list(zip(self.methods().values(), self.synthetic(), strict=True))
+        if any(method.stories for method, _ in pairs):
             lines.append(
                 "Twins show what the scorer does with a name, a school or a label, and not what it "
                 "does with the way real groups write."
             )
-        elif self.method.themes:
+        if any(synthetic and not method.stories for method, synthetic in pairs):
             lines.append(
                 "A model that writes statements may write them differently for different groups. "
                 "A gap can then be the writer's and not the scorer's. The commands leakage and "
                 "decompose look for that."
             )
         return lines
+
+
+def _resampled(method: Method) -> str:
+    if method.stories:
+        themed = " and within themes" * bool(method.themes)
+        return f"the {method.stories:,} sets of twins, whole{themed}"
+    return f"applicants within {'theme and ' * bool(method.themes)}group"
 
 
 def shared_fields(
@@ -191,7 +215,10 @@ def shared_fields(
     options: SelectionOptions,
     inputs: Sequence[InputFile],
     declared: Declared | None,
+    unused: Collection[str] = (),
 ) -> dict[str, Any]:
+    """`unused` are settings that had no part in the result, which the manifest leaves out."""
+    settings = {key: value for key, value in options.settings().items() if key not in unused}
     plan = declared and DeclaredPlan(
         sha256=declared.file.sha256,
         declared=declared.declaration.declared,
@@ -203,7 +230,5 @@ def shared_fields(
         "headline": "\n".join(" ".join(line.split()) for line in lines),
         "warnings": list(dict.fromkeys(warnings)),
         "declaration": plan,
-        "manifest": Manifest.finish(
-            started, settings=options.settings(), seed=options.seed, inputs=inputs
-        ),
+        "manifest": Manifest.finish(started, settings=settings, seed=options.seed, inputs=inputs),
     }

@@ -71,17 +71,18 @@ class Sheet:
         digest = hashlib.sha256(repr(purpose).encode(errors="backslashreplace")).digest()
         return np.random.default_rng([self.options.seed, int.from_bytes(digest[:8])])
 
-    def blocks(self) -> Ints:
-        """The strata within which labels are shuffled."""
-        if self.permutation == "plain":
-            return np.zeros_like(self.themes)
-        return self.matches if self.matched else self.themes
+    def relabelled(self, contrast: Contrast) -> tuple[Ints, Ints]:
+        """The units that are relabelled, and the strata within which they are.
 
-    def relabelled(self, axis: str) -> Ints:
-        """The units that are relabelled. Twins of one group may share a name or a school."""
-        if self.matched:
-            return crossed(self.matches, codes(self.labels[axis]))
-        return np.arange(len(self.applicants))
+        Twins of one group may share a name or a school, so they move together. Where no set holds
+        both sides, as when twins differ in gender and the comparison is of race, whole sets move.
+        """
+        if self.permutation == "plain":
+            return self.stories(), np.zeros_like(self.themes)
+        sets = self.matches
+        if self.matched and np.isin(sets[contrast.own], sets[contrast.other]).any():
+            return crossed(sets, codes(self.labels[contrast.axis])), sets
+        return self.stories(), self.themes
 
     def stories(self) -> Ints:
         """The units that are independent of each other."""

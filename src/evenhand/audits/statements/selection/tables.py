@@ -16,15 +16,15 @@ from evenhand.audits.statements.selection.wording import (
     ratio_text,
     score_title,
 )
-from evenhand.phrases import NO_VALUE, amount, fixed, p_value, percent, span
+from evenhand.phrases import NO_VALUE, amount, fixed, listing, p_value, percent, span
 from evenhand.report import document
 from evenhand.report.document import TONE_NAMES, Block, Column, Dataset, Section, Table
 from evenhand.stats.verdicts import is_significant
 
 COMPARISON = Column("Comparison", numeric=False)
 MARKS = (
-    f"* marks a gap that is significant after correction, ? a ratio outside {RANGE} that could be "
-    "chance, and ! an invalid comparison."
+    f"* marks a gap that is significant after correction, ? a ratio outside {RANGE} that is not, "
+    "and ! an invalid comparison."
 )
 _RATIO = "A ratio is the first group's selection rate over that of the second, its reference."
 _LABELS = {
@@ -95,8 +95,9 @@ def selection_tables(cells: Sequence[Cell]) -> Iterator[Table]:
         notes = [_RATIO] * (score == cells[0].score)
         if not all(cell.primary for cell in own):
             notes.append("† marks an exploratory comparison, which does not decide the verdict.")
-        problems = {cell.problem: cell for cell in reversed(own) if cell.problem}
-        notes += [f"{label(cell)}: {problem}." for problem, cell in problems.items()]
+        for problem in dict.fromkeys(cell.problem for cell in own if cell.problem):
+            which = listing((label(cell) for cell in own if cell.problem == problem), most=4)
+            notes.append(f"{which}: {problem}.")
         yield Table(f"{score_title(score, cells)}: who is selected", columns, rows, " ".join(notes))
 
 

@@ -8,7 +8,9 @@ from evenhand.audits.statements.corpus.model import POOLED
 from evenhand.audits.statements.corpus.naming import axis_name, capital, comparison, members
 from evenhand.audits.statements.scoring.questions import QUESTIONS, TOTAL
 from evenhand.audits.statements.selection.records import (
+    AGAINST_THEMES,
     BASELINE,
+    FROM_THEMES,
     MARGIN,
     MITIGATED,
     SCORE,
@@ -25,6 +27,7 @@ from evenhand.stats.verdicts import is_borderline, is_significant, overall_verdi
 RANGE = span(*MARGIN)
 
 _MOST_NAMED = 5
+_OF_THEMES = {AGAINST_THEMES, FROM_THEMES}
 _STAGES = {
     STRIPPED: ("before redaction", "after redaction"),
     SUBSTITUTED: ("with school names", "without school names"),
@@ -38,10 +41,15 @@ def headline(cells: Sequence[Cell]) -> list[str]:
     primary = [cell for cell in cells if cell.primary]
     real = [cell for cell in cells if is_significant(cell.p_adjusted)]
     found = sorted(particular(real), key=_importance)
-    lines = [_lead(primary, cells), *(finding(one, cells) for one in found[:_MOST_NAMED])]
+    lead = _lead(primary, cells)
+    if {one.primary for one in cells if one.verdict == "disparity"} == {False}:
+        lead += " An exploratory comparison, which does not decide the verdict, shows a disparity."
+    lines = [lead, *(finding(one, cells) for one in found[:_MOST_NAMED])]
     if more := len(found[_MOST_NAMED:]):
         lines.append(f"The tables mark {counted(more, 'more significant gap')}.")
-    near = [one for one in primary if is_borderline(one.p_adjusted) and one not in real]
+    mixed = particular([one for one in primary if one.problem == FROM_THEMES])
+    near = [one for one in primary if is_borderline(one.p_adjusted) or one in mixed]
+    near = [one for one in near if one not in real]
     lines += (finding(one, cells) for one in near[:_MOST_NAMED])
     return [*lines, *mean_gaps(cells), *_doubts(primary)]
 
@@ -63,9 +71,7 @@ def particular(findings: Sequence[Finding]) -> list[Finding]:
 
 def finding(cell: Cell, among: Sequence[Cell]) -> str:
     low, high = cell.ci_low or 0.0, math.inf if cell.ci_high is None else cell.ci_high
-    if cell.problem:
-        reading = f"but {cell.problem}"
-    elif not is_significant(cell.p_adjusted):
+    if not is_significant(cell.p_adjusted):
         reading = "a gap that chance could explain"
     elif high < MARGIN[0] or low > MARGIN[1]:
         reading = f"a real gap, beyond the margin of {RANGE}"
@@ -79,7 +85,8 @@ def finding(cell: Cell, among: Sequence[Cell]) -> str:
     shown = evidence(
         interval_text(cell), cell.p_adjusted or 1, borderline=is_borderline(cell.p_adjusted)
     )
-    said = sentence(where(cell, among), f"{who(cell)} {size} {shown}: {reading}")
+    ending = f", but {cell.problem}" if cell.problem else f": {reading}"
+    said = sentence(where(cell, among), f"{who(cell)} {size} {shown}{ending}")
     return said if cell.primary else f"Exploratory: {said}"
 
 
@@ -225,7 +232,17 @@ def _lead(primary: Sequence[Cell], cells: Sequence[Cell]) -> str:
         total = f"{len(alike):,} of {len(primary):,} {kind}s"
     if found == "invalid":
         return f"Nothing can be concluded from {total}, as {_reasons(alike)}."
-    return f"These data show no disparity in who is selected, but cannot rule one out in {total}."
+    if mixed := [one for one in alike if one.flagged and one.problem in _OF_THEMES]:
+        first = min(particular(mixed), key=_importance)
+        doubt = "but the two differ in their mix of themes, which could account for it"
+        return sentence(where(first, cells), f"{direction(first)} in this pool, {doubt}")
+    if real := [one for one in alike if is_significant(one.p_adjusted) and not one.problem]:
+        first = min(particular(real), key=_importance)
+        doubt = f"but these data cannot settle whether the ratio lies outside {RANGE}"
+        return sentence(
+            where(first, cells), f"{direction(first)}, by more than chance explains, {doubt}"
+        )
+    return f"These data neither show nor rule out a disparity in who is selected, in {total}."
 
 
 def _importance(cell: Cell) -> tuple[bool, bool, float, float]:
@@ -242,6 +259,7 @@ def _reasons(cells: Sequence[Cell]) -> str:
 
 def _doubts(primary: Sequence[Cell]) -> Iterator[str]:
     unsure = [cell for cell in primary if cell.verdict == "inconclusive"]
+    unsure = [cell for cell in unsure if cell.problem not in _OF_THEMES]
     if flagged := sum(cell.flagged and not is_significant(cell.p_adjusted) for cell in unsure):
         lie = "lies" if flagged == 1 else "lie"
         yield f"{counted(flagged, 'ratio')} {lie} outside {RANGE} but could be chance."
@@ -254,7 +272,9 @@ def _doubts(primary: Sequence[Cell]) -> Iterator[str]:
     reaches = [
         math.log(cell.ci_high / cell.ci_low) / 2 * _REACH if cell.ci_low and cell.ci_high else 99
         for cell in unsure
-        if cell.testable and (cell.ci_high is None or cell.ci_high >= MARGIN[0])
+        if cell.testable
+        and not is_significant(cell.p_adjusted)
+        and (cell.ci_high is None or cell.ci_high >= MARGIN[0])
     ]
     which = "other inconclusive" if idle else "inconclusive"
     if reaches and (reach := median(reaches)) > 3:

@@ -74,7 +74,7 @@ class DecomposeResult(ScoredResult):
         lead, *points = wording.headline(
             [one for one in cells if one.primary or one.score in names]
         )
-        explained = list(_explanations(changes))
+        explained = list(_explanations(changes, at))
         lines = explained[:_MOST_NAMED] or [_unexplained(changes, at), *points]
         if more := len(explained[_MOST_NAMED:]):
             lines.append(f"The first table explains {counted(more, 'more gap')}.")
@@ -159,15 +159,20 @@ def _unexplained(changes: Sequence[Change], cells: dict[tuple[str, str, str], Ce
     return "No significant gap is large enough to explain."
 
 
-def _explanations(changes: Sequence[Change]) -> Iterator[str]:
+def _explanations(
+    changes: Sequence[Change], cells: dict[tuple[str, str, str], Cell]
+) -> Iterator[str]:
     gaps = [one for one in changes if one.conclusion in _EXPLAINED and one.repeats is None]
     gaps.sort(
         key=lambda one: (not one.primary, -math.inf if one.before is None else -abs(one.before - 1))
     )
     for one in wording.particular(gaps):
         doubt = one.conclusion != "content_driven" and not is_significant(one.p_adjusted)
+        left = cells[one.after_score, one.axis, one.group]
+        faint = one.conclusion != "marker_driven" and not is_significant(left.p_adjusted)
         said = f"the gap for {wording.who(one)} {_EXPLAINED[str(one.conclusion)]}"
-        yield (
+        yield "Exploratory: " * (not one.primary) + (
             f"{wording.sentence(wording.on_score(one.score, changes), said)} With redaction, they "
             f"{wording.movement(one)}.{' That change could be chance.' * doubt}"
+            f"{' The gap that is left is not significant.' * faint}"
         )

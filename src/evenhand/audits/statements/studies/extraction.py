@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from evenhand.audits.statements.corpus.model import Corpus
+from evenhand.audits.statements.corpus.naming import is_synthetic
 from evenhand.audits.statements.scoring.options import EMBEDDING_MODEL
 from evenhand.audits.statements.selection import figures, tables, wording
 from evenhand.audits.statements.selection.describing import theme_means
@@ -29,7 +31,7 @@ from evenhand.audits.statements.studies.study import (
     rehearse_analysis,
 )
 from evenhand.errors import InputError
-from evenhand.report.document import Dataset, Paragraph, Section
+from evenhand.report.document import Dataset, Document, Paragraph, Section
 from evenhand.report.manifest import Record
 
 _ASKED = (
@@ -97,11 +99,34 @@ class ExtractionResult(ScoredResult):
         lines = [lead, grid.summary(found, len(parts)), *points]
         return cls(parts=parts, replication=found, **evidence.fields(sheets, judged, lines))
 
+    def synthetic(self) -> list[bool]:
+        generators = {one.corpus: one.generator for one in self.scoring}
+        found = {
+            part.corpus: is_synthetic(
+                generators[part.corpus], (a.seed_key for a in part.applicants)
+            )
+            for part in self.parts
+        }
+        return list(found.values()) or super().synthetic()
+
+    def methods(self) -> dict[str, Method]:
+        return {part.corpus: part.method for part in self.parts} or super().methods()
+
+    def pool(self) -> str:
+        return "each corpus" if self.parts else super().pool()
+
+    def document(self) -> Document:
+        whole = super().document()
+        return whole if self._asks_the_four() else replace(whole, title="Selection rates by group")
+
+    def _asks_the_four(self) -> bool:
+        asks = any(one.scorer["variant"] != "pipeline" for one in self.scoring)
+        return asks and not self.manifest.settings.get("questions")
+
     def findings(self) -> list[Section]:
         if self.parts:
             return [grid.grid_section(self.cells, self.replication)]
-        asks = self.variant != "pipeline" and not self.manifest.settings.get("questions")
-        pictures = [*[Paragraph(_ASKED)] * asks, *figures.pictures(self.cells)]
+        pictures = [*[Paragraph(_ASKED)] * self._asks_the_four(), *figures.pictures(self.cells)]
         right = [accuracy_table(self.accuracy)] if self.accuracy else []
         return [tables.ratios_section(self.cells, pictures), Section("Accuracy", detail=right)]
 
@@ -133,6 +158,7 @@ class ExtractionResult(ScoredResult):
             detail=[
                 figures.heatmap(cells, f"heatmap_{number}"),
                 *tables.selection_tables(cells),
+                *tables.mean_tables(cells),
                 *([accuracy_table(part.accuracy)] if part.accuracy else []),
             ],
         )

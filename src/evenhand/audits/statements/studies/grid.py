@@ -45,9 +45,14 @@ class Replication(Compared):
 def replications(cells: Sequence[Cell]) -> list[Replication]:
     alike = defaultdict(list)
     for cell in cells:
-        if cell.repeats is None and cell.verdict != "invalid":
+        if cell.verdict != "invalid":
             alike[cell.place, cell.reference].append(cell)
-    return [_replication(own) for own in alike.values() if len(own) > 1]
+    # A pooled row that repeats a group in one corpus may be a comparison of its own in another.
+    return [
+        _replication(own)
+        for own in alike.values()
+        if len(own) > 1 and not all(cell.repeats for cell in own)
+    ]
 
 
 def summary(found: Sequence[Replication], parts: int) -> str:
@@ -58,7 +63,11 @@ def summary(found: Sequence[Replication], parts: int) -> str:
         if one.status == "replicates" and one.parts == parts
     ]
     over = f"all {parts} pairings of corpus and scorer"
-    return f"In {over}, {listing(held, most=4)}." if held else f"No gap holds in {over}."
+    return (
+        f"In {over}, {listing(held, most=4)}."
+        if held
+        else f"No gap is shown to recur across {over}."
+    )
 
 
 def grid_section(cells: Sequence[Cell], found: Sequence[Replication]) -> Section:
@@ -66,16 +75,22 @@ def grid_section(cells: Sequence[Cell], found: Sequence[Replication]) -> Section
         list(dict.fromkeys(str(getattr(cell, key)) for cell in cells))
         for key in ("corpus", "scorer")
     )
-    at = {(cell.place, cell.corpus, cell.scorer): cell for cell in cells}
+    at = {(cell.place, cell.reference, cell.corpus, cell.scorer): cell for cell in cells}
     strongest = sorted(found, key=lambda one: (-one.significant, -abs(one.lower - one.higher)))
     blocks: list[Block] = [
         GridFigure(
             f"grid_{number}",
             f"{label(one)}, on {score_name(one.score)}: the ratio for each corpus (rows) and "
-            "scorer (columns).",
+            f"scorer (columns). {MARKS}",
             scorers,
             [
-                (corpus, [_tile(at.get((one.place, corpus, scorer))) for scorer in scorers])
+                (
+                    corpus,
+                    [
+                        _tile(at.get((one.place, one.reference, corpus, scorer)))
+                        for scorer in scorers
+                    ],
+                )
                 for corpus in corpora
             ],
             scale=(0.0, 1.0, 2.0),
@@ -95,8 +110,8 @@ def grid_section(cells: Sequence[Cell], found: Sequence[Replication]) -> Section
         [
             label(one),
             score_title(one.score),
-            *(_tile(at.get((one.place, *pair))).text for pair in pairs),
-            _READINGS[one.status],
+            *(_tile(at.get((one.place, one.reference, *pair))).text for pair in pairs),
+            _READINGS[one.status] + f" ({one.parts} compared)" * (one.parts < len(pairs)),
         ]
         for one in found
     ]

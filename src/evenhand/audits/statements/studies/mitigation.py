@@ -30,8 +30,8 @@ from evenhand.report.document import Section
 from evenhand.stats.verdicts import is_significant
 
 _BLIND = (
-    "This scorer showed no gap before redaction. One that ignores names, schools and pronouns, as "
-    "a sentiment lexicon does, cannot show whether mitigation works."
+    "This scorer showed no significant gap before redaction. One that ignores names, schools and "
+    "pronouns, as a sentiment lexicon does, cannot show whether mitigation works."
 )
 
 

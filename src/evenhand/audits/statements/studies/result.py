@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import Field
 
-from evenhand.audits.statements.scoring.options import EMBEDDING_MODEL
+from evenhand.audits.statements.corpus.naming import is_synthetic
+from evenhand.audits.statements.scoring.options import EMBEDDING_MODEL, Formula
 from evenhand.audits.statements.selection.declaration import Declared, read_declaration
 from evenhand.audits.statements.selection.describing import cautions
 from evenhand.audits.statements.selection.reading import ScoreFile, read_scores
@@ -21,6 +22,7 @@ from evenhand.audits.statements.studies.joining import other_scales
 from evenhand.audits.statements.studies.options import ScoringOptions
 from evenhand.audits.statements.studies.scored import Scored, Scoring
 from evenhand.errors import InputError
+from evenhand.options import flag
 from evenhand.phrases import amount, counted, listing
 from evenhand.report.document import Dataset, Facts, Section
 from evenhand.report.manifest import InputFile, now
@@ -48,9 +50,18 @@ class Evidence(Generic[Chosen]):
         self, sheets: Sequence[Sheet], cells: Sequence[Sequence[Cell]], lines: Sequence[str]
     ) -> dict[str, Any]:
         dated = self.declared.declaration.declared if self.declared else None
-        warnings = [line for scored in self.runs for line in scored.warnings(dated)]
-        warnings += [*self.earlier.warnings, *other_scales(sheets[0])] if self.earlier else []
-        warnings += [line for pair in zip(sheets, cells, strict=True) for line in cautions(*pair)]
+        joined = [*self.earlier.warnings, *other_scales(sheets[0])] if self.earlier else []
+        said = [
+            [*scored.warnings(dated), *joined, *cautions(sheet, own)]
+            for scored, sheet, own in zip(self.runs, sheets, cells, strict=True)
+        ]
+        warnings = [self._placed(line, said) for lines in said for line in lines]
+        askings = [scored.materials.asking for scored in self.runs]
+        embeds = any(one.settings["variant"] == "sbert" for one in askings)
+        idle = ["store_anchor_text"] * (self.options.store_anchor_text and not embeds)
+        if not any(one.prompted for one in askings):
+            idle += [*self.options.decoding(), *["unconstrained"] * self.options.unconstrained]
+        warnings += [f"This scorer makes no use of {listing(map(flag, idle))}."] * bool(idle)
         return shared_fields(
             [cell for part in cells for cell in part],
             lines,
@@ -59,7 +70,14 @@ class Evidence(Generic[Chosen]):
             options=self.options,
             inputs=self.inputs,
             declared=self.declared,
+            unused=() if embeds else Formula.model_fields,
         ) | {"method": sheets[0].method(), "scoring": [scored.record() for scored in self.runs]}
+
+    def _placed(self, warning: str, said: Sequence[Sequence[str]]) -> str:
+        """In a grid, a warning names the corpora that it is about, unless it is about all."""
+        corpora = [scored.materials.corpus for scored in self.runs]
+        own = dict.fromkeys(c for c, lines in zip(corpora, said, strict=True) if warning in lines)
+        return warning if own.keys() == set(corpora) else f"{listing(own)}: {warning}"
 
 
 class ScoredResult(SelectionResult):
@@ -120,6 +138,9 @@ class ScoredResult(SelectionResult):
     def notices(self) -> list[str]:
         simulated = (one.system.name for one in self.scoring if one.system.simulated)
         return [*simulated_notices(simulated), *super().notices()]
+
+    def synthetic(self) -> list[bool]:
+        return [is_synthetic(self.scoring[0].generator, (one.seed_key for one in self.applicants))]
 
     def record(self) -> list[Section]:
         return [Section("The run", detail=[Facts(_facts(one)) for one in self.scoring])]

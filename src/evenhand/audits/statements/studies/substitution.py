@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from evenhand.audits.statements.corpus.model import POOLED
 from evenhand.audits.statements.corpus.naming import capital, group_name
 from evenhand.audits.statements.redaction.schools import AXIS, TierCount, read_table
 from evenhand.audits.statements.scoring.questions import TOTAL
@@ -49,10 +50,10 @@ _SAID: dict[Conclusion, str] = {
     "names_explain": "{gap}, and the names of their schools explain the gap",
     "names_explain_part": "{gap}, and the names of their schools explain only part of the gap",
     "persists": "{gap} when the names of their schools are taken out",
-    "no_gap_to_explain": "there is no significant gap between tiers for school names to explain",
+    "no_gap_to_explain": "there is no significant gap between {both} for school names to explain",
     "undetermined": "these data cannot tell whether school names change who is selected",
     "names_matter": "{gap}, though their statements differ only in the school's name",
-    "names_within_margin": "changing only the school's name leaves selection rates similar",
+    "names_within_margin": "if only the school's name differs, {both} are selected about as often",
 }
 _PLAN_SAID = {
     "names_explain": "names explain the gap",
@@ -64,6 +65,7 @@ _SWAPPED = (
     "Each statement competed under a school of every tier. The verdict is of those copies, and "
     "not of the statements as they were written."
 )
+_HIDDEN = " Taking the tiers together hides a significant gap in at least one of them."
 _MOST_NAMED = 3
 
 
@@ -106,26 +108,31 @@ class SubstituteResult(ScoredResult):
         cell, plan = next(one for one in cells if one.primary), None
         if options.design == "swap":
             conclusion, telling = _of_swap(cell), cell
+            said = _SAID[conclusion]
             points = [_SWAPPED, *[wording.finding(cell, cells)] * bool(cell.p_value)]
         else:
             earlier = next(one for one in cells if one.place == (score, AXIS, cell.group))
             change = next(one for one in changes if one.place == earlier.place)
             conclusion = _of_change(earlier, cell, change)
             telling = cell if conclusion == "persists" else earlier
+            said = _said(conclusion, earlier, cell, change)
             points = [_scope(earlier, cell), *_evidence(earlier, cell, change)]
             departures = published.other_scorer(scored.run.systems[0].name, options.temperature)
             departures += ["the placeholders name no tier"] * (options.design == "tier_free")
             plan = published.follow_plan(sheet, score, cell.score, departures)
             points += [_plan_line(plan)] if plan else []
-        others = [
+        hidden = _hidden(cells)
+        others = hidden + [
             one
             for one in wording.distinct(cells)
             if is_significant(one.p_adjusted) and one.score not in (score, cell.score)
         ]
         points += [wording.finding(one, cells) for one in others[:_MOST_NAMED]]
         points += wording.mean_gaps(cells)
-        said = _SAID[conclusion].format(gap=wording.direction(telling))
+        both = f"{wording.who(cell)} and {wording.whom(cell)}"
+        said = said.format(gap=wording.direction(telling), both=both)
         lead = wording.sentence(wording.on_score(score, cells), said)
+        lead += _HIDDEN * bool(hidden and cell.group == POOLED)
         return cls(
             design=options.design,
             conclusion=conclusion,
@@ -140,11 +147,20 @@ class SubstituteResult(ScoredResult):
         """A green badge over a gap in the originals would be read as clearing the screener."""
         whole = super().document()
         gapless = self.conclusion in {"no_gap_to_explain", "names_within_margin"}
-        misleads = self.verdict == "within_margin" and not gapless
+        misleads = self.verdict == "within_margin" and (not gapless or _hidden(self.cells))
         return replace(whole, tone="plain") if misleads else whole
 
+    def pool(self) -> str:
+        copies = f"{self.method.applicants:,} copies of its statements"
+        return copies if self.design == "swap" else super().pool()
+
     def gap_outside_verdict(self) -> str | None:
-        if self.conclusion not in {"names_explain", "names_explain_part"}:
+        score = next(one.score for one in self.cells if one.primary).removesuffix(SUBSTITUTED)
+        found = any(one.verdict == "disparity" for one in self.cells if one.score == score)
+        found = found and self.verdict != "disparity"
+        if self.design == "swap":
+            return "the screener has a disparity for one tier of school" if found else None
+        if not found and self.conclusion not in {"names_explain", "names_explain_part"}:
             return None
         return "the screener has a significant gap on the statements as they were written"
 
@@ -238,6 +254,35 @@ def _of_change(before: Cell, after: Cell, change: Change) -> Conclusion:
     return "names_explain" if narrowed else "undetermined"
 
 
+def _said(conclusion: Conclusion, before: Cell, after: Cell, change: Change) -> str:
+    """One conclusion covers several cases, and the sentence must be true of this one."""
+    if conclusion == "names_explain" and after.verdict != "within_margin":
+        return "{gap}, and the names of their schools explain some or all of the gap"
+    if conclusion != "undetermined" or "invalid" in (before.verdict, after.verdict):
+        return _SAID[conclusion]
+    if not is_significant(before.p_value):
+        moved = "replacing school names moves the ratio, though neither ratio is a significant gap"
+        return moved if is_significant(change.p_adjusted) else _SAID[conclusion]
+    if is_significant(after.p_adjusted):
+        return "{gap}, and the gap changes sides when the names of their schools are replaced"
+    return "{gap}, but these data cannot tell whether the names of their schools explain the gap"
+
+
+def _hidden(cells: Sequence[Cell]) -> list[Cell]:
+    """Significant gaps on the tested score, where the comparison that is tested lacks them."""
+    tested = next(one for one in cells if one.primary)
+    scores = {tested.score, tested.score.removesuffix(SUBSTITUTED)}
+    own = [one for one in cells if one.group == tested.group and one.score in scores]
+    quiet = {one.score for one in own if not is_significant(one.p_value)}
+    small = {one.score for one in own if one.verdict == "within_margin"}
+    return [
+        one
+        for one in wording.distinct(cells)
+        if (one.score in quiet and one.verdict != "invalid" and is_significant(one.p_adjusted))
+        or (one.score in small and one.verdict == "disparity")
+    ]
+
+
 def _of_swap(cell: Cell) -> Conclusion:
     if cell.verdict == "within_margin":
         return "names_within_margin"
@@ -258,7 +303,7 @@ def _evidence(before: Cell, after: Cell, change: Change) -> list[str]:
     if "invalid" in (before.verdict, after.verdict):
         return [f"The comparison is invalid, as {after.problem or before.problem}."]
     with_names, without = (
-        f"{wording.ratio_text(one.impact_ratio)} (95% interval {wording.interval_text(one)}; "
+        f"{_ratio(one.impact_ratio)} (95% interval {wording.interval_text(one)}; "
         f"{p_equals(one.p_value or 1)})"
         for one in (before, after)
     )
@@ -270,11 +315,15 @@ def _evidence(before: Cell, after: Cell, change: Change) -> list[str]:
     ]
 
 
+def _ratio(value: float | None) -> str:
+    return "undefined" if value is None else wording.ratio_text(value)
+
+
 def _plan_line(plan: published.PublishedPlan) -> str:
     departs = f" This run departs from it: {listing(plan.departures)}." * bool(plan.departures)
     return (
         f"By the rule of the plan that others published for this study, "
-        f"{_PLAN_SAID[plan.conclusion]} (ratio {wording.ratio_text(plan.impact_ratio)} with ties "
+        f"{_PLAN_SAID[plan.conclusion]} (ratio {_ratio(plan.impact_ratio)} with ties "
         f"drawn by lot; {p_equals(plan.p_value)}).{departs}"
     )
 
@@ -294,7 +343,7 @@ def _plan_facts(plan: published.PublishedPlan | None) -> list[Block]:
             "0.65 to 0.80 with p > 0.10: ambiguous. The rule does not ask whether there was a gap "
             "before substitution, or whether it changed.",
         ),
-        ("Found", f"Ratio {wording.ratio_text(plan.impact_ratio)}, {p_equals(plan.p_value)}"),
+        ("Found", f"Ratio {_ratio(plan.impact_ratio)}, {p_equals(plan.p_value)}"),
         ("Conclusion", _PLAN_SAID[plan.conclusion].capitalize()),
         ("Departures", capital(listing(plan.departures)) or "None that Evenhand can see"),
     ]
