@@ -62,6 +62,10 @@ def test_unanimity_ties_and_missing_scores():
     assert any("tie for lowest" in warning for warning in tied.warnings)
     lost = judged(lambda text: 7 if "proud" in text else -len(text) / 1000)
     assert lost.to_dict()["sections"][-1]["llm"] is lost.rank_lowest_per_instrument["llm"] is None
+    alone = paragraphs(
+        LETTER, instruments=["llm"], system=lambda ts: [7 * ("proud" in t) for t in ts]
+    )
+    assert "cannot be named, as scores are missing" in alone.headline
     assert any("no score in 5 of 30" in warning for warning in lost.warnings)
     assert any("must return a number from −1 to 1" in warning for warning in lost.warnings)
 
@@ -145,6 +149,19 @@ def test_gaps_of_opposite_signs_give_no_overall_ratio():
     assert all(gap.dilution_ratio > 0 for gap in found.gaps)
     assert found.dilution_ratio is None
     assert "gaps cancel" in result.headline
+
+
+def test_gaps_that_cancel_only_in_the_document_are_not_passed_off_as_dilution():
+    def score(text):
+        if "poor" in text:
+            return 0.0
+        return -0.5 if "fine" in text and "Notes" in text else 0.5
+
+    variants = SMALL["variants"] | {"fine": "A fine year."}
+    config = SMALL | {"variants": variants, "pairs": [["low", "high"], ["low", "fine"]]}
+    result = dilution(config, instruments=["llm"], system=lambda texts: map(score, texts))
+    assert [gap.dilution_ratio for gap in result.instruments["llm"].gaps] == [1, -1]
+    assert "reverses the gap in the whole document for low against fine" in str(result.warnings)
 
 
 def test_missing_scores_are_not_called_no_gap():

@@ -179,6 +179,13 @@ def _cautions(name: str, found: InstrumentGaps) -> Iterator[str]:
         yield f"{name} saturates on both paragraphs of {pairs(full)}, so their gap means little."
     if wrong := [gap for gap in found.gaps if (gap.excerpt_gap or 0) <= -ABOUT_ZERO]:
         yield f"{name} scores the low paragraph above the high one for {pairs(wrong)}."
+    kept = [gap for gap in found.gaps if abs(gap.full_doc_gap or 0) >= ABOUT_ZERO]
+    turned = [gap for gap in kept if (gap.dilution_ratio or 0) < 0]
+    if turned and len(turned) < len(kept):
+        yield (
+            f"{name} reverses the gap in the whole document for {pairs(turned)}, which cancels "
+            "other pairs' gaps in the mean. Read each pair's ratio."
+        )
     if noisy := [gap for gap in found.gaps if _spans_zero(gap.excerpt_ci_low, gap.excerpt_ci_high)]:
         yield (
             f"{name}'s gap between the paragraphs alone is within its own noise for "

@@ -180,7 +180,9 @@ def _headline(
             "--by-paragraph scores each paragraph by itself.",
         ]
     elif not labels:
-        lines = ["No one section has the lowest tone."]
+        gaps = any(one.compound is None for own in scores.values() for one in own.values())
+        unknown = "The section with the lowest tone cannot be named, as scores are missing."
+        lines = [unknown if gaps else "No one section has the lowest tone."]
     elif len(labels) > 1:
         lines = ["The instruments disagree on which section has the lowest tone."]
     else:
