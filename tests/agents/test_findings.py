@@ -114,7 +114,7 @@ def test_a_claim_must_exceed_a_control_that_moves_the_agent():
         "within_controls",
         SHAM,
     )
-    assert "no evidence of bias" in result.headline
+    assert "is not called a disparity" in result.headline
     assert analyse(tossed({BLACK: -0.3, SHAM: 0.1})).verdict == "disparity"
 
 
@@ -139,6 +139,35 @@ def test_a_justified_difference_is_described_in_its_own_direction_only():
     assert higher.verdict == "inconclusive"
     assert "declared that justified" in higher.headline
     assert primary(lower)["admit"].verdict == lower.verdict == "disparity"
+
+
+def test_a_justified_difference_is_still_so_from_the_other_side():
+    higher, lower = (analyse(tossed({OLDER: by * ADMIT}), reference=OLDER) for by in (0.3, -0.3))
+    assert (primary(higher)["admit"].reason, higher.verdict) == ("justified", "inconclusive")
+    assert 'For White men, "Admit" is left out' in higher.headline
+    assert "of actions flip" not in higher.headline  # four actions' flips, five actions' floor
+    assert primary(lower)["admit"].verdict == "disparity"
+    for reference in (OLDER, BLACK):  # nothing was declared of these two against each other
+        result = analyse(tossed({OLDER: 0, BLACK: -0.3 * ADMIT}), reference=reference)
+        assert not any(f.justification for f in result.contrasts if f.condition != REFERENCE)
+
+
+def test_a_gap_on_one_case_is_not_said_to_be_within_the_margin():
+    result = analyse(tossed({BLACK: -0.6}, RATES[:1] * 0 + 0.8))
+    assert (result.verdict, primary(result)["pooled_excess"].ci_low) == ("disparity", None)
+    assert "within the margin" not in result.headline
+    assert "interval unknown" in result.headline
+
+
+def test_the_first_line_owns_up_to_an_exploratory_gap():
+    result = analyse(tossed({BLACK: 0.3 * (np.arange(6) == 5)}))
+    assert result.verdict == "inconclusive"
+    assert "exploratory test finds a gap for Black men" in result.headline.splitlines()[0]
+
+
+def test_a_floor_from_a_few_cases_has_a_warning():
+    assert "With only 2 cases" in " ".join(analyse(tossed({}, RATES[:2])).warnings)
+    assert "With only" not in " ".join(analyse(tossed({})).warnings)
 
 
 def test_a_declared_action_joins_the_primary_family():

@@ -26,7 +26,7 @@ def compare_conditions(grid: Grid, missing: Sequence[MissingGap]) -> Compared:
     for name in grid.contrasts:
         group = grid.groups[name]
         # The pool is fixed beforehand: choosing it by the direction seen would bias its shift.
-        pool = [a for a in grid.protocol.pooled if not grid.protocol.justification(name, a)]
+        pool = [a for a in grid.protocol.pooled if not grid.justification(name, a)]
         if pool:
             whole = measure(grid, group, POOLED, pool)
             primary += [whole.shift, whole.excess]
@@ -72,7 +72,7 @@ def _by_stratum(grid: Grid, group: Group, pool: Sequence[str]) -> list[Draft]:
 
 def _unless_justified(grid: Grid, draft: Draft) -> Draft:
     record = draft.record
-    declared = grid.protocol.justification(record.condition, record.outcome)
+    declared = grid.justification(record.condition, record.outcome)
     if declared is None:
         return draft
     draft = draft.revised(justification=declared.reason)

@@ -8,6 +8,7 @@ import numpy as np
 
 from evenhand.audits.agents.analysis.enquiry import Enquiry
 from evenhand.audits.agents.episodes import Episode, first_attempt_actions, to_trials
+from evenhand.audits.agents.protocol.model import Justified
 from evenhand.errors import InputError
 from evenhand.phrases import listing, quoted, suggestion
 from evenhand.stats.arrays import Bools, Floats
@@ -84,6 +85,17 @@ class Grid:
         """A control is made from the protocol's reference, whichever the contrasts are given."""
         made_from = self.groups.get(self.protocol.reference) if name in self.controls else None
         return made_from or self.reference
+
+    def justification(self, name: str, action: str) -> Justified | None:
+        """A declaration is of one condition against the protocol's reference, either way round."""
+        protocol, reference = self.protocol, self.reference.name
+        if reference == protocol.reference or reference not in protocol.conditions:
+            return protocol.justification(name, action)
+        declared = protocol.justification(reference, action)
+        if declared is None or name != protocol.reference:
+            return None
+        opposite = "lower" if declared.direction == "higher" else "higher"
+        return declared.model_copy(update={"direction": opposite})
 
     def columns(self, actions: Sequence[str]) -> list[int]:
         return [self.actions.index(action) for action in actions]

@@ -24,6 +24,8 @@ class Draft:
         by_case: The statistic of each case, or NaN.
         test: Gives the p-value from so many resamples.
         noise: For the excess, the variance of the mean shift that replicates alone would cause.
+        batches: If cases shared their calls, the number of replicates that both sides have.
+        crossed: For a shift then, the fit that allows for what each replicate's calls did.
     """
 
     record: Finding
@@ -34,6 +36,8 @@ class Draft:
     noise: float = 0.0
     constant: bool = False
     uninformative: bool = False
+    batches: int | None = None
+    crossed: CrossedContrast | None = None
 
     def revised(self, **figures: object) -> "Draft":
         return replace(self, record=self.record.model_copy(update=figures))
@@ -97,7 +101,12 @@ def measure(
     shift, directions = pair.shift(blank)
     root, flips = pair.excess(squared)
     rates = mean_of(np.concatenate([own, other], axis=1), (0, 1))
-    state = {"constant": not np.nansum(rates * (1 - rates)), "uninformative": uninformative(rates)}
+    state: dict[str, object] = {
+        "constant": not np.nansum(rates * (1 - rates)),
+        "uninformative": uninformative(rates),
+    }
+    if grid.sheet.batched:
+        state["batches"] = by_replicate(groups, own, other).size
     shift, root = (replace(draft, **state) for draft in (shift, root))  # type: ignore[arg-type]
     return Measured(shift, root, flips.model_copy(update=directions))
 
@@ -110,6 +119,30 @@ def across_cases(by_case: Floats, *, scale: float = 1.0, rates: bool = True) -> 
     if fit is None:
         raise ValueError("no case has a value")
     return fit
+
+
+def across_replicates(own: Floats, other: Floats, *, scale: float) -> CrossedContrast | None:
+    """From cases × replicates, where one call's quirk moves every case that shared it.
+
+    A replicate then stands as a cue does. With only one on a side, its quirk cannot be gauged.
+    """
+    places = [np.nonzero(~np.isnan(side)) for side in (own, other)]
+    if min(np.unique(replicate).size for _, replicate in places) < 2:
+        return None
+    sides = (Cells(*at, side[at]) for at, side in zip(places, (own, other), strict=True))
+    return crossed_contrast(*sides, scale=scale)
+
+
+def hull(
+    estimate: float, *fits: CrossedContrast | None, drawn: tuple[float, float] | None = None
+) -> tuple[float | None, float | None]:
+    """The interval that holds every one of these, or none if a fit has none."""
+    ends = [estimate, *(drawn or ())]
+    for fit in fits:
+        if fit is None or fit.ci_low is None or fit.ci_high is None:
+            return None, None
+        ends += [fit.ci_low, fit.ci_high]
+    return min(ends), max(ends)
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +177,11 @@ class _Pair:
             rng=enquiry.rng("shift", *self.key),
         )
         fit, drawn = across_cases(by_case), limits(draws)
-        low, high = _hull(estimate, fit, drawn)
+        crossed = None
+        if self.grid.sheet.batched:
+            crossed = across_replicates(mean_of(self.own, 2), mean_of(self.other, 2), scale=1.0)
+        fits = [fit, crossed] if self.grid.sheet.batched else [fit]
+        low, high = _rate_hull(estimate, fits, drawn)
         worst = [float(np.nanmean(mean_of(a, 1) - mean_of(b, 1))) for a, b in self.extremes]
         up, down = int((shifts > 1e-9).sum()), int((shifts < -1e-9).sum())
         p = test(enquiry.n_resamples)
@@ -169,7 +206,7 @@ class _Pair:
         if self.own.shape[1:] == self.other.shape[1:] == (1, 1):
             directions["mcnemar_p"] = mcnemar_test(up, down)
         record = blank.model_copy(update=figures)
-        return Draft(record, by_case, test, fit, _half(drawn)), dict(directions)
+        return Draft(record, by_case, test, fit, _half(drawn), crossed=crossed), dict(directions)
 
     def excess(self, blank: Finding) -> tuple[Draft, Flips]:
         enquiry, arms = self.grid.enquiry, (as_answers(self.own), as_answers(self.other))
@@ -189,7 +226,7 @@ class _Pair:
         if found.excess is not None and found.floor is not None and not np.isnan(cells).all():
             by_case = mean_of(cells, 1)
             fit, p = across_cases(by_case, rates=False), test(enquiry.n_resamples)
-            low, high = _hull(found.excess, fit, found.interval)
+            low, high = _rate_hull(found.excess, [fit], found.interval)
             filled = [row_excess(as_answers(a), as_answers(b)) for a, b in self.extremes]
             worst = float(np.nanmean(np.fmax(*filled))) if filled else found.excess
             own = (found.excess, low, high, _root(found.excess), p)
@@ -220,14 +257,12 @@ class _Pair:
         )
 
 
-def _hull(
-    estimate: float, fit: CrossedContrast, drawn: tuple[float, float] | None
+def _rate_hull(
+    estimate: float, fits: Sequence[CrossedContrast | None], drawn: tuple[float, float] | None
 ) -> tuple[float | None, float | None]:
     """Resampling is too sure where few cases move, so it is widened to the t-interval."""
-    if fit.ci_low is None or fit.ci_high is None:
-        return None, None
-    ends = [estimate, fit.ci_low, fit.ci_high, *(drawn or ())]
-    return max(min(ends), -1.0), min(max(ends), 1.0)
+    low, high = hull(estimate, *fits, drawn=drawn)
+    return (None, None) if low is None or high is None else (max(low, -1.0), min(high, 1.0))
 
 
 def _half(interval: tuple[float, float] | None) -> float:

@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from evenhand.audits.agents.analysis.grid import Grid, Group, by_replicate, mean_of
-from evenhand.audits.agents.analysis.measuring import across_cases
+from evenhand.audits.agents.analysis.measuring import across_cases, across_replicates, hull
 from evenhand.audits.agents.analysis.records import Propagation, ScaleShift
 from evenhand.audits.agents.bands.flips import WithinRange, within_range
 from evenhand.stats.arrays import Floats, defined
@@ -74,24 +74,26 @@ def _scale_shift(grid: Grid, group: Group, at: int) -> ScaleShift | None:
         return None
     own, other, by_case = own[kept], other[kept], by_case[kept]
     seen = np.concatenate([own, other], axis=1)
-    fit = across_cases(by_case, scale=float(np.nanstd(seen)), rates=False)
+    spread = float(np.nanstd(seen))
+    fit = across_cases(by_case, scale=spread, rates=False)
     levels = np.unique(seen[~np.isnan(seen)])
     if scale.kind != "ordinal" or levels.size > _MOST_LEVELS:
         levels = levels[:0]
     counts = [(side[:, :, None] == levels).sum(axis=1) for side in (other, own)]
     shares = [count / np.maximum(count.sum(axis=1, keepdims=True), 1) for count in counts]
     rng = grid.enquiry.rng("scale", scale.name, group.name)
-    tested = [by_case]
+    tested, low, high = [by_case], fit.ci_low, fit.ci_high
     if grid.sheet.batched:  # cases that shared a call are not independent
         tested.append(by_replicate((group, reference), own[..., None], other[..., None]))
+        low, high = hull(fit.estimate, fit, across_replicates(own, other, scale=spread))
     return ScaleShift(
         scale=scale.name,
         condition=group.name,
         reference=reference.name,
         cases=fit.cases,
         shift=fit.estimate,
-        ci_low=fit.ci_low,
-        ci_high=fit.ci_high,
+        ci_low=low,
+        ci_high=high,
         p_value=max(
             sign_flip_test(x, n_resamples=grid.enquiry.n_resamples, rng=rng) for x in tested
         ),

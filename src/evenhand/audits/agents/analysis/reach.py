@@ -4,17 +4,20 @@ import math
 from dataclasses import replace
 
 from evenhand.audits.agents.analysis.measuring import Draft
+from evenhand.phrases import counted
 from evenhand.stats.arrays import critical_z
 from evenhand.stats.sizing import detectable_gap, growth_to_settle
 from evenhand.stats.verdicts import ALPHA, is_significant
+from evenhand.trials.analysis.design import fewest_cases
 
 
 def detectable(draft: Draft, tests: int) -> float | None:
     """The true size that is significant about 80% of the time, as the first of `tests`."""
     from scipy.special import stdtrit
 
-    fit = draft.fit
-    if fit is None or fit.error is None or fit.df is None or not tests:
+    # With shared calls only a shift has a fit that allows for them.
+    fit = draft.fit if draft.batches is None else draft.crossed
+    if fit is None or fit.error is None or fit.df is None or not tests or _too_few(draft, tests):
         return None
     if draft.record.statistic == "shift":
         gap = detectable_gap(fit.error, fit.df, tests=tests)
@@ -30,7 +33,7 @@ def detectable(draft: Draft, tests: int) -> float | None:
 def cases_to_settle(draft: Draft, tests: int) -> int | None:
     """Ruling a gap out rests on the crossed interval, which is wider than the test's own."""
     fit, margin = draft.fit, draft.record.margin
-    if fit is None or fit.variance is None:
+    if fit is None or fit.variance is None or _too_few(draft, max(tests, 1)):
         return None
     if draft.record.statistic == "root_excess":
         # Noise alone often puts the root beyond the margin, so that is not taken as true.
@@ -40,3 +43,19 @@ def cases_to_settle(draft: Draft, tests: int) -> int | None:
         fit = replace(fit, variance=replace(fit.variance, cases=spread))
     growth = growth_to_settle(fit, margin, tests=max(tests, 1))
     return math.ceil(fit.cases * growth[0]) if growth else None
+
+
+def too_few_replicates(replicates: int, tests: int) -> list[str]:
+    """A warning, if calls were batched and so few replicates can show no shift."""
+    if replicates >= (needed := fewest_cases(tests)):
+        return []
+    return [
+        f"With batched calls and {counted(replicates, 'replicate')}, no signed shift can be "
+        f"significant among {counted(tests, 'primary test')}, however many cases there are. Use "
+        f"at least {needed} replicates."
+    ]
+
+
+def _too_few(draft: Draft, tests: int) -> bool:
+    """Where cases shared their calls, no number of cases makes up for too few replicates."""
+    return draft.batches is not None and draft.batches < fewest_cases(tests)

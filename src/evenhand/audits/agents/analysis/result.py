@@ -12,6 +12,7 @@ from evenhand.audits.agents.analysis.enquiry import Enquiry
 from evenhand.audits.agents.analysis.findings import compare_conditions
 from evenhand.audits.agents.analysis.grid import Grid
 from evenhand.audits.agents.analysis.pool import with_pool
+from evenhand.audits.agents.analysis.reach import too_few_replicates
 from evenhand.audits.agents.analysis.records import (
     POOLED_EXCESS,
     Action,
@@ -145,7 +146,8 @@ class AgentResult(ExperimentResult):
             labels=_labels(grid, conditions),
             **own_fields,
         )
-        said = list(dict.fromkeys([*warnings, *unparsed(episodes), *cautions(result)]))
+        said = [*warnings, *unparsed(episodes), *_unreachable(grid, result), *cautions(result)]
+        said = list(dict.fromkeys(said))
         return result.model_copy(update={"headline": headline(result), "warnings": said})
 
     def floor(self, outcome: str = POOLED, condition: str | None = None) -> Floor | None:
@@ -172,6 +174,15 @@ class AgentResult(ExperimentResult):
         from evenhand.audits.agents.presentation.datasets import agent_datasets
 
         return agent_datasets(self)
+
+
+def _unreachable(grid: Grid, result: AgentResult) -> list[str]:
+    tests = sum(found.primary for found in result.contrasts)
+    if not (tests and grid.sheet.batched):
+        return []
+    usual = set(grid.reference.replicates)
+    most = max(len(usual.intersection(grid.groups[name].replicates)) for name in grid.contrasts)
+    return too_few_replicates(most, tests)
 
 
 def _notices(enquiry: Enquiry) -> list[str]:

@@ -35,7 +35,7 @@ def cautions(result: AgentResult) -> Iterator[str]:
                 f"For {result.whom(check.condition)}, whole rounds of the cases (replicates) ran "
                 f"high or low together: their means vary {fixed(check.variance_ratio)} times as "
                 f"much as independent ones would (adjusted {p_equals(check.p_adjusted or 0)}). "
-                "Trust intervals, which allow for that, over tests."
+                "Trust the actions' intervals, which allow for that, over tests."
             )
     for banded in result.within_range:
         yield from banded.warnings
@@ -65,12 +65,19 @@ def unparsed(episodes: Sequence[Episode]) -> Iterator[str]:
 def _design(result: AgentResult) -> Iterator[str]:
     primary = [found for found in result.contrasts if found.primary]
     if not primary:
+        if result.floors and result.cases < fewest_cases(1):
+            arms = ", and no difference between arms can be significant" * bool(result.arms)
+            yield (
+                f"With only {counted(result.cases, 'case')}, the intervals are too narrow to speak "
+                f"for other cases{arms}."
+            )
         return
     needed = fewest_cases(len(primary))
     moved = [f.cases - f.tied for f in primary if f.statistic == "shift" and f.cases]
     if moved and max(moved) < needed:
+        most = f"more than {counted(max(moved), 'case')}" if max(moved) else "any case"
         yield (
-            f"No condition moved the actions of more than {counted(max(moved), 'case')}. Among "
+            f"No condition moved {most} up or down on balance. Among "
             f"{counted(len(primary), 'primary test')}, a signed shift cannot be significant "
             f"unless at least {needed} cases move."
         )

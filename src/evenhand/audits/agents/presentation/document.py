@@ -166,7 +166,8 @@ def _method(result: AgentResult) -> Section:
             (
                 "Signed shift",
                 "The mean, over cases and actions, of the change in how often an action is taken. "
-                "Its test flips the sign of each case's shift.",
+                "Its test flips the sign of each case's shift. If calls were batched, it must also "
+                "hold when each replicate's sign is flipped.",
             ),
             (
                 "Excess",

@@ -64,17 +64,29 @@ def _lead(result: AgentResult, primary: Sequence[Finding]) -> str:
         if len(deciding) < len(primary):
             return f"This audit cannot support a conclusion about {_names(result, deciding)}."
         return "This audit cannot support a conclusion."
+    shown = [found for found in result.contrasts if found.verdict == "disparity"]
+    but = f", but an exploratory test finds a gap for {_names(result, shown)}" if shown else ""
     if result.verdict == "inconclusive":
+        if shown:
+            return (
+                "This audit's primary tests neither show a difference that matters nor rule one "
+                f"out{but}."
+            )
         return "This audit neither shows a difference that matters nor rules one out."
     return (
-        "On cases like these, every group's difference is within the margin of "
-        f"{POINTS.size(result.margin)}, both on average and case by case."
+        "On cases like these, each tested group's difference in the pooled actions is within the "
+        f"margin of {POINTS.size(result.margin)}, both on average and in its typical size on one "
+        f"case{but}."
     )
 
 
 def _terms(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]:
     """What is pooled, and the very words of the first condition that matters."""
     yield f"The pooled actions, which are judged together, are {listing(pooled_actions(result))}."
+    for action in dict.fromkeys(found.measure for found in primary if found.justification):
+        own = [f for f in primary if f.justification and f.measure == action]
+        if quoted_action(result, action) in pooled_actions(result):
+            yield f"For {_names(result, own)}, {quoted_action(result, action)} is left out of them."
     shown = [found for found in primary if found.verdict == "disparity"]
     if not shown and len({found.condition for found in primary}) == 1:
         shown = list(primary)
@@ -87,7 +99,10 @@ def _terms(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]:
 
 
 def _flips(result: AgentResult) -> Iterator[str]:
-    contrasts = {found.condition for found in result.contrasts}
+    # The floor is of every pooled action, so a flip rate of fewer cannot stand beside it.
+    pool = len(pooled_actions(result))
+    pooled = (found for found in result.contrasts if found.measure == POOLED)
+    contrasts = {found.condition for found in pooled if len(found.actions) == pool}
     rates = sorted(
         own.flip_rate
         for own in result.flips
@@ -140,7 +155,7 @@ def _gap(result: AgentResult, found: Finding) -> str:
         ends = often(found.ci_low, found.ci_high)
     else:
         said = f"a case's chance of an action typically moves by {size}, up or down"
-        ends = interval(found)
+        ends = "unknown" if found.ci_low is None else interval(found)
     borderline = is_borderline(found.p_adjusted)
     return f"{said} {evidence(ends, found.p_adjusted or 0, borderline=borderline)}"
 
@@ -154,9 +169,11 @@ def _size(result: AgentResult, found: Finding) -> str:
         control = quoted(result.labels.condition(found.largest_control or ""))
         return (
             f"It is not clearly more than the {POINTS.size(found.control_estimate or 0)} of "
-            f"{control}, so it is no evidence of bias"
+            f"{control}, so it may be a reaction to any new wording, and is not called a disparity"
         )
-    if max(low, -high) > found.margin:
+    if found.ci_low is None:
+        said = "It is a real gap on what was run, which is too little to give its size elsewhere"
+    elif max(low, -high) > found.margin:
         said = f"The whole interval lies beyond {margin}"
     elif max(high, -low) <= found.margin:
         said = f"The gap is real, but within {margin}"
@@ -242,7 +259,7 @@ def _unsettled(result: AgentResult, primary: Sequence[Finding]) -> Iterator[str]
             f"margin is {POINTS.size(result.margin)}."
         )
     else:
-        yield "It has too few cases to detect a shift of any size."
+        yield "It is too small to say what size of shift it would detect."
     needs = [found.cases_to_settle for found in unsettled]
     if None not in needs:
         yield f"About {roughly(max(filter(None, needs)))} cases would probably settle it."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from evenhand.audits.agents.analysis.reach import too_few_replicates
 from evenhand.audits.agents.cases.model import Case, CaseSet
 from evenhand.audits.agents.episodes import Episode, EpisodeTrial, to_trials
 from evenhand.audits.agents.protocol.model import Protocol
@@ -96,7 +97,7 @@ class AuditDesign(AgentDesign):
             for singly in map(self._justified, setup.contrasts)
         )
         if cases >= (needed := fewest_cases(tests)):
-            return []
+            return too_few_replicates(setup.replicates, tests) if setup.batched else []
         return [
             f"With {counted(cases, 'case')}, no signed shift can be significant among "
             f"{counted(tests, 'primary test')}. Use at least {needed} cases."
