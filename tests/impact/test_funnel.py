@@ -120,3 +120,47 @@ def test_a_history_of_stages_ends_at_the_furthest(write):
     result = evenhand.audit(log, stages=["stage", "A", "B", "C"], id="id")
     assert passed(result) == [[(0, 1), (2, 2)], [(1, 1)]]
     assert (result.totals.left_out, result.warnings) == ({"pending": 1}, [])
+
+
+STAGES = ["stage", "Applied", "Screened", "Hired"]
+
+
+def test_stacked_tables_keep_their_stages_and_count_people_once():
+    waiting = pl.DataFrame({"group": ["a"], "count": [7], "stage": ["Pending"]})
+    one = pl.concat([LONG, waiting])
+    stacked = pl.concat(
+        [one.with_columns(band=pl.lit("All")), one.with_columns(band="group", group=pl.lit("All"))]
+    )
+    result = evenhand.audit(stacked, stages=STAGES, group=["group", "band"], count="count")
+    assert passed(result) == passed(evenhand.audit(LONG, stages=STAGES))
+    assert [(stage.n, stage.selected) for stage in result.stages] == [(2000, 1300), (1300, 400)]
+    assert [table.attributes for table in result.tables] == [["group"], ["band"]]
+    assert result.totals.left_out == {"pending": 7}
+
+
+def test_groups_are_not_said_to_lag_at_each_others_stages():
+    lead = evenhand.audit(LONG, stages=STAGES).headline.splitlines()[0]
+    assert lead.endswith("than chance can explain, each at some point in the funnel.")
+
+
+def test_a_small_group_does_not_make_the_bottom_line_inconclusive():
+    few = pl.DataFrame({"group": ["c", "c"], "count": [4, 1], "stage": ["Applied", "Hired"]})
+    log = pl.concat([LONG.with_columns(pl.col("count") * 10), few])
+    result = evenhand.audit(log, stages=STAGES)
+    assert result.tables[0].verdict == "within_margin"
+    assert "From end to end the funnel shows no disparity" in result.headline
+
+
+def test_values_that_a_column_of_stages_cannot_use_are_not_ignored():
+    with pytest.raises(InputError, match="leave out --selected-values"):
+        evenhand.audit(LONG, stages=STAGES, selected_values=["Screened"])
+    result = evenhand.audit(LONG, stages=STAGES, undecided_values=["Parked"])
+    assert result.warnings == ['Nobody\'s "stage" is "Parked" (--undecided-values).']
+
+
+def test_what_covers_the_whole_funnel_says_so(example):
+    stages = ["furthest_stage", "Applied", "Screen", "Interview", "Hired"]
+    options = {"group": "race", "by": "job", "score": "score", "n_resamples": 999}
+    result = evenhand.audit(example, stages=stages, **options)
+    assert "the place of the whole funnel, not of one stage" in result.headline
+    assert "Each job on its own, from end to end" in [s.title for s in result.document().sections]

@@ -3,6 +3,9 @@
 import json
 import re
 
+import polars as pl
+import pytest
+
 import evenhand
 from tests.logs import audit_counts
 
@@ -48,3 +51,62 @@ def test_no_interval_is_written_with_a_dash(example):
     options = {"selected": "decision", "score": "score", "label": "qualified", "by": "job"}
     result = evenhand.audit(example, n_resamples=999, **options)
     assert not re.search(r"[\d%]–\d", repr(result.document()))
+
+
+def crossed(*rows, columns=("sex", "race"), **options):
+    log = pl.DataFrame(rows, [*columns, "selected", "applicants"], orient="row")
+    return evenhand.audit(log, n_resamples=999, **options)
+
+
+@pytest.mark.parametrize(("race", "why"), [(None, "Nobody's group"), ("White", "There is only")])
+def test_a_column_that_was_not_compared_is_not_cleared(race, why):
+    result = crossed(("M", race, 1000, 2000), ("F", race, 1000, 2000))
+    assert result.headline.startswith("By sex, the data rule out")
+    assert f"Nothing could be compared by race. {why}" in result.headline
+    assert "Whatever their groups" not in result.headline
+
+
+def test_a_small_group_is_not_blamed_for_an_unresolved_reference():
+    groups = {"a": (430, 1000), "b": (1000, 2000), "c": (1, 4)}
+    result = audit_counts({"reference": "group=a"}, **groups)
+    assert "The reference group itself may be below four-fifths" in result.headline
+    assert "Unresolved:" not in result.headline
+
+
+def by_job(*rows):
+    return crossed(*rows, columns=("sex", "job"), by="job")
+
+
+def test_uninformative_strata_are_weighed_in_people_and_in_the_ratio():
+    compared = [("M", "b", 10, 20), ("F", "b", 2, 20)]
+    full = by_job(("M", "a", 480, 480), ("F", "a", 480, 480), *compared)
+    empty = by_job(("M", "a", 0, 480), ("F", "a", 0, 480), *compared)
+    assert "with 96.0% of the people" in full.headline
+    assert full.stratified[0].rate_ratio > 0.95
+    assert "pull the combined ratio towards 1" in full.headline
+    assert empty.stratified[0].rate_ratio == pytest.approx(0.2)
+    assert "pull" not in empty.headline
+    assert "within each job and combining the results. But there is" in full.headline
+
+
+def test_groups_that_never_meet_are_not_said_to_need_a_larger_log():
+    rows = [("White", "a", 600, 1000), ("Black", "a", 600, 1000), ("Asian", "b", 100, 1000)]
+    result = crossed(*rows, columns=("race", "job"), by="job")
+    assert "Unresolved: Asian. No job holds such a group" in result.headline
+
+
+def test_an_uneven_gap_names_both_of_its_groups():
+    result = by_job(
+        *((s, j, a, 1000) for s, j, a in zip("MFMF", "aabb", (600, 300, 300, 500), strict=True))
+    )
+    assert "differs from one job to another for Female against Male" in result.headline
+
+
+def test_a_cutoff_says_in_what_sense_it_clears_the_rule(example):
+    options = {"score": "score", "cutoff": 60, "group": "race", "n_resamples": 999}
+    named = evenhand.audit(example, reference="race=White", **options)
+    assert "four-fifths, against the reference that was named, is" in named.headline
+    assert (
+        "flag rates may still be far apart"
+        in evenhand.audit(example, adverse=True, **options).headline
+    )

@@ -1,3 +1,5 @@
+import json
+
 import polars as pl
 import pytest
 
@@ -115,3 +117,16 @@ def test_details_without_the_standard_are_not_dropped_in_silence():
 def test_a_date_in_another_order_is_refused_with_an_example():
     with pytest.raises(InputError, match=r"--audit-date.*2026-03-31"):
         evenhand.audit(LOG, standard="ll144", audit_date="3/31/2026")
+
+
+def test_the_lowest_ratio_is_not_claimed_of_excluded_categories():
+    points = evenhand.audit(LOG, standard="ll144", min_share=0.02).document().points
+    assert points[0].startswith("Sex: the lowest")
+    assert points[1].startswith("Race/ethnicity, apart from excluded categories: the lowest")
+
+
+def test_decisions_filled_in_by_the_median_are_no_scoring_rate(write):
+    records = [{"score": n, "groups": {"sex": "MF"[n % 2], "race": "White"}} for n in range(9)]
+    records[0]["recommendation"] = "advance"
+    result = evenhand.audit(write(json.dumps(records), "scored.json"), standard="ll144")
+    assert "gives selection rates" in result.document().lead

@@ -242,3 +242,17 @@ def test_open_cases_in_other_words_are_left_out_or_warned_of(write):
     result = evenhand.audit(log, selected_values="Hired")
     assert result.totals.left_out == {"withdrawn": 1}
     assert "--undecided-values 'Interview scheduled'" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "columns", [{"score": [-1, 5]}, {"selected": [1, 2], "applicants": [3, 4]}]
+)
+def test_undecided_values_need_a_column_of_decisions(columns):
+    with pytest.raises(InputError, match="--undecided-values applies to a column of decisions"):
+        evenhand.audit(pl.DataFrame({"sex": ["M", "F"], **columns}), undecided_values=["-1"])
+
+
+def test_scores_in_stacked_tables_are_cut_with_each_person_once():
+    rows = [("M", "All", 1, 4), ("F", "All", 2, 6), ("All", "White", 1, 4), ("All", "Asian", 2, 6)]
+    log = pl.DataFrame(rows, ["sex", "race", "score", "count"], orient="row")
+    assert evenhand.audit(log, top_frac=0.3).outcome.tied == 6

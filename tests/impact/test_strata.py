@@ -127,3 +127,11 @@ def test_many_small_requisitions_with_tied_scores_keep_a_short_report():
     assert len(str(result).splitlines()) < 120
     assert result.to_frame("strata")["n"].sum() == 4000
     assert figures(result) == figures(evenhand.audit(log.reverse(), **options))
+
+
+def test_people_in_several_strata_are_pointed_out():
+    log = pl.DataFrame(
+        {"id": [1, 1, 1, 2], "job": [*"xyyx"], "group": [*"aaab"], "selected": [1, 0, 0, 0]}
+    )
+    (warning,) = evenhand.audit(log, id="id", by="job").warnings
+    assert warning.startswith('1 person had the same "id" in more than one stratum')

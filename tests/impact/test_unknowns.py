@@ -87,3 +87,15 @@ def test_the_unknown_could_also_belong_to_the_reference():
     assert result.verdict == "within_margin"
     assert result.tables[0].tipping_point == 276  # 510/1276 is the first rate under 0.8 × 50%
     assert "could overturn" in result.headline
+
+
+def test_the_fewest_may_tip_a_group_that_all_of_them_would_move_least():
+    others = {f"g{number}": (5000, 10_000) for number in range(9)}
+    result = audit_counts(near=(12_450, 30_000), unknown=(0, 20_000), **others)
+    assert result.tables[0].tipping_point == 1126  # 12,450/31,126 is the first rate under 40%
+
+
+def test_no_promise_is_made_for_a_small_group_that_the_unknown_could_sink():
+    result = audit_counts(a=(1000, 2000), b=(1000, 2000), c=(15, 30), unknown=(0, 200))
+    assert rows_of(result)["c"].bounds.tipping_point == 8  # 15/38 is under 40%
+    assert "among groups of at least 2%. Smaller groups are not covered." in result.headline

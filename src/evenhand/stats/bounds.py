@@ -39,8 +39,11 @@ def ratio_bounds(group: OpenRate, reference: OpenRate) -> tuple[float, float]:
     )
 
 
-def tipping_point(group: OpenRate, reference: OpenRate) -> int | None:
-    """The fewest unassigned people who could take the ratio across four-fifths, if any could."""
+def tipping_point(group: OpenRate, reference: OpenRate, *, under: int | None = None) -> int | None:
+    """The fewest unassigned people who could take the ratio across four-fifths, if any could.
+
+    With `under`, only fewer than that many are tried.
+    """
     below = group.raised(0) < FOUR_FIFTHS * reference.raised(0)
     riser, faller = (group, reference) if below else (reference, group)
 
@@ -56,4 +59,6 @@ def tipping_point(group: OpenRate, reference: OpenRate) -> int | None:
         return lead(best) >= FOUR_FIFTHS if below else lead(best) > 1 / FOUR_FIFTHS
 
     everyone = ceil(riser.could_add) + ceil(faller.could_dilute)
+    if under is not None:
+        everyone = min(everyone, under - 1)
     return bisect_left(range(everyone), True, key=crosses) if crosses(everyone) else None

@@ -10,7 +10,7 @@ import numpy as np
 
 from evenhand.audits.impact.counts import TableCounts
 from evenhand.audits.impact.result import Basis, Gap, ImpactTable
-from evenhand.stats.arrays import Floats, all_defined
+from evenhand.stats.arrays import Floats, all_defined, critical_z
 from evenhand.stats.bounds import Count
 from evenhand.stats.fragility import flip_fragility
 from evenhand.stats.multiplicity import benjamini_hochberg, holm
@@ -178,6 +178,23 @@ def judged_ratio(counts: TableCounts, group: int, other: int) -> float | None:
     return _ratio(counts.favoured, counts.n, group, other)
 
 
+def mildest_found(rate: float, n: float, m: float, critical: float, basis: Basis) -> float | None:
+    """The mildest judged ratio found four times in five. `rate` is the reference's good outcome.
+
+    A permutation test moves in whole people, so each rate gives up half of one.
+    """
+    lowered = max(0.0, rate - 0.5 / m)
+    ratio = detectable_ratio(lowered, n, m, critical=planning_z(critical))
+    if ratio is None or (own := ratio * lowered - 0.5 / n) <= 0:
+        return None
+    return ((1 - rate) / (1 - own) if basis == "adverse" else own / rate) or None
+
+
+def planning_z(critical: float) -> float:
+    """Reshuffles of a handful of outcomes reach less far than those of a log with a gap would."""
+    return max(critical, critical_z(1 - ALPHA))
+
+
 def number(count: Count) -> int | float:
     return int(count) if count == int(count) else float(count)
 
@@ -280,16 +297,8 @@ class _Builder:
         n, m = counts.n[group], counts.n[reference]
         details: dict[str, Any] = {}
         if plan.evidence is not None:
-            critical = plan.evidence.critical_z
-            if basis_of(counts, group, reference) == "adverse":
-                rate = float(counts.selected[reference] / m)
-                spared = detectable_ratio(1 - rate, n, m, critical=critical)
-                ratio = None if spared is None else rate / (1 - spared * (1 - rate))
-            else:
-                ratio = detectable_ratio(
-                    float(counts.favoured[reference] / m), n, m, critical=critical
-                )
-            details["detectable"] = ratio or None
+            rate, basis = float(counts.favoured[reference] / m), basis_of(counts, group, reference)
+            details["detectable"] = mildest_found(rate, n, m, plan.evidence.critical_z, basis)
         if plan.rules.whole and counts.favoured[reference]:
             candidates = counts.candidates(plan.rules.references, plan.rules.min_share)
             rivals = [

@@ -38,6 +38,14 @@ def split_counts(
     )
 
 
+def fullest(records: pl.DataFrame) -> pl.DataFrame:
+    """Each person once: where tables are stacked, the records of the one with the most people."""
+    if "layer" not in records.columns:
+        return records
+    sizes = records.group_by("layer").agg(pl.col("n").sum()).sort("n", "layer")
+    return records.filter(pl.col("layer") == sizes["layer"][-1])
+
+
 def columns_with_totals(table: Table, roles: Roles) -> list[str]:
     """Columns, such as the job, in which `Total` marks rows that sum the others."""
     others = [name for name in table.columns if name in roles.by or name not in roles.columns()]

@@ -1,7 +1,7 @@
 """From records to the counts of each table: one per attribute, and one per pair of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
 from itertools import combinations
@@ -175,7 +175,7 @@ def count_cells(
     positions = range(len(attributes))
     wanted = [*combinations(positions, 1), *combinations(positions, 2)]
     if "layer" not in records.columns:
-        return [replace(_cells(records, attributes, wanted, tied_share, adverse), stage=stage)]
+        return [_cells(records, attributes, wanted, tied_share, adverse, stage)]
     layers = sorted(records["layer"].unique(), key=lambda layer: (layer.bit_count(), layer))
     served: dict[int, list[tuple[int, ...]]] = {}
     for table in wanted:
@@ -190,6 +190,7 @@ def count_cells(
             tables,
             tied_share,
             adverse,
+            stage,
         )
         for layer, tables in served.items()
     ]
@@ -201,6 +202,7 @@ def _cells(
     tables: Sequence[tuple[int, ...]],
     tied_share: Fraction,
     adverse: bool,
+    stage: str | None,
 ) -> Cells:
     keys = [f"g{position}" for position in range(len(attributes))]
     if "stratum" not in records.columns:
@@ -219,7 +221,9 @@ def _cells(
     counts[:, cell.ravel(), stratum] = sums.select("^sum.$").to_numpy().T
     n, selected, tied, undecided = counts
     shapes = [_shape(codes, n.sum(axis=1), attributes, table) for table in tables]
-    return Cells(attributes, codes, n, selected, tied, undecided, tied_share, adverse, shapes)
+    return Cells(
+        attributes, codes, n, selected, tied, undecided, tied_share, adverse, shapes, stage
+    )
 
 
 def _shape(

@@ -153,6 +153,12 @@ def _from_furthest_stage(
     present = set(places.values())
     if absent := [stage for place, stage in enumerate(funnel.stages) if place not in present]:
         notes.warnings.append(f"Nobody's {quoted(column)} is {listing(map(quoted, absent))}.")
+    written = {same_key(text) for name in funnel.columns() for text in label_counts(tally, name)}
+    if unused := [value for value in options.undecided_values if same_key(value) not in written]:
+        notes.warnings.append(
+            f"Nobody's {listing(map(quoted, dict.fromkeys(funnel.columns())), last='or')} is "
+            f"{listing(map(quoted, unused), last='or')} (--undecided-values)."
+        )
     furthest = texts.replace_strict(
         places, default=LEFT_OUT["blank"], return_dtype=pl.Int64
     ).to_numpy()

@@ -217,7 +217,10 @@ def _apply_cut(
                 f"the scores in its place, add --score {shlex.quote(roles.score)}."
             )
         return records, None
-    applied = records.filter(pl.col("outcome") != LEFT_OUT["prospect"])
+    applied = records.filter(
+        pl.col("outcome") != LEFT_OUT["prospect"], pl.col("score").is_not_null()
+    )
+    applied = count_tables.fullest(applied)
     cut = find_cut(applied["score"], applied["n"], options)
     if roles.selected and records.filter(pl.col("outcome") >= 0).height:
         notes.warnings.append(

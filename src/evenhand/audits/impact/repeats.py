@@ -71,6 +71,12 @@ def count_once(
         f"Each {column} was counted once{' in each stratum' * (len(person) > 1)}: "
         f"{counted(dropped, 'repeated ' + table.unit)} set aside."
     )
+    if len(person) > 1 and (several := _in_several_strata(named)):
+        notes.warnings.append(
+            f"{people(several)} had the same {column} in more than one stratum, and counted once "
+            "in each, so totals are of applications. The tests take one person's decisions to be "
+            "independent; if they are not, the evidence is weaker than it looks."
+        )
     if table.remote:
         notes.choices.append(f"To merge its rows, each {column} was fetched from the engine.")
     if nameless.height:
@@ -97,3 +103,7 @@ def count_once(
             "feature, and as unknown where the groups differ."
         )
     return pl.concat([once, nameless.select(kept)], how="vertical_relaxed"), dropped
+
+
+def _in_several_strata(named: pl.DataFrame) -> int:
+    return int((named.group_by("id").agg(pl.col("stratum").n_unique())["stratum"] > 1).sum())

@@ -93,6 +93,7 @@ def choose_roles(table: Table, options: AuditOptions, notes: Notes) -> Roles:
     if "applicants" in given and "selected" not in roles:
         raise InputError("With --applicants, name the column of selections with --selected COL.")
     roles = given | found
+    _refuse_unused_values(options, roles, funnel)
 
     recognised = [f"{flag(name)} {shlex.quote(column)}" for name, column in found.items()]
     if not groups and not options.synthetic_groups:
@@ -207,6 +208,28 @@ def _only(table: Table, candidates: list[str], name: str, holds: str) -> str:
     raise InputError(
         f"More than one column of {table.name} could hold the {holds}. Choose {flags}."
     )
+
+
+def _refuse_unused_values(
+    options: AuditOptions, roles: dict[str, str], funnel: Funnel | None
+) -> None:
+    if "counterfactual" in roles:
+        return
+    if options.selected_values and funnel and funnel.stage_column:
+        raise InputError(
+            f"With --stages, {quoted(funnel.stage_column)} says who passed each stage, so leave "
+            "out --selected-values."
+        )
+    if (
+        options.undecided_values
+        and not funnel
+        and ("selected" not in roles or "applicants" in roles)
+    ):
+        raise InputError(
+            "--undecided-values applies to a column of decisions, and this audit reads "
+            f"{'counts' if 'applicants' in roles else 'scores'}. Take those people out of the "
+            "file, or name the decisions with --selected COL."
+        )
 
 
 def _refuse_double_duty(parts: Sequence[tuple[str, str]]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evenhand.audits.impact import cautions, ll144
+from evenhand.audits.impact import cautions, count_tables, ll144
 from evenhand.audits.impact.comparison import MARGIN, Rules, compare_tables, number
 from evenhand.audits.impact.counts import Cells, count_cells
 from evenhand.audits.impact.funnel import NOT_REACHED
@@ -126,8 +126,8 @@ def analyse(
     stages = [
         Stage(
             name=name,
-            n=sum(int(cells.n.sum()) for cells in cell_sets if cells.stage == name),
-            selected=sum(int(cells.selected.sum()) for cells in cell_sets if cells.stage == name),
+            n=int(_fullest(cell_sets, name).n.sum()),
+            selected=int(_fullest(cell_sets, name).selected.sum()),
             verdict=verdict_at(name),
             tables=[table for table in tables if table.stage == name],
             stratified=[finding for finding in findings if finding.stage == name],
@@ -226,10 +226,14 @@ def _outcome(log: Log, options: AuditOptions) -> Outcome:
     )
 
 
-def _totals(log: Log, cell_sets: Sequence[Cells]) -> Totals:
+def _fullest(cell_sets: Sequence[Cells], stage: str | None) -> Cells:
     """Stacked tables count the same people, so the fullest of them gives the totals."""
-    cells = max(cell_sets, key=lambda cells: int(cells.n.sum()))
-    by_outcome = dict(log.records.group_by("outcome").agg(pl.col("n").sum()).iter_rows())
+    return max((one for one in cell_sets if one.stage == stage), key=lambda one: int(one.n.sum()))
+
+
+def _totals(log: Log, cell_sets: Sequence[Cells]) -> Totals:
+    cells, records = _fullest(cell_sets, None), count_tables.fullest(log.records)
+    by_outcome = dict(records.group_by("outcome").agg(pl.col("n").sum()).iter_rows())
     return Totals(
         rows=log.rows,
         repeated_rows=log.repeats,

@@ -8,7 +8,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from evenhand.audits.impact.comparison import MARGIN, Judged, Plan, basis_of, deciding_verdict
+from evenhand.audits.impact.comparison import (
+    MARGIN,
+    Judged,
+    Plan,
+    basis_of,
+    deciding_verdict,
+    mildest_found,
+)
 from evenhand.audits.impact.counts import Cells
 from evenhand.audits.impact.result import Gap, Stratified
 from evenhand.stats.arrays import Floats
@@ -18,7 +25,6 @@ from evenhand.stats.rates import rests_on_luck
 from evenhand.stats.strata import StratifiedComparison, combine_strata, common_ratio
 from evenhand.stats.verdicts import ALPHA, Verdict, overall_verdict
 
-_Z_POWER = NormalDist().inv_cdf(0.8)
 _Z_INTERVAL = NormalDist().inv_cdf(0.975)
 
 
@@ -108,7 +114,6 @@ class _Table:
         other = self._rival(group) if group == reference else reference
         assert other is not None
         combined, judged = self._combine(group, other), self._judge(group, other)
-        error = self._error(group, other)
         reason = None
         if not combined.informative:
             reason = "No stratum has both groups and both outcomes."
@@ -131,7 +136,7 @@ class _Table:
             verdict=self._verdicts[group],
             gap=self._gaps[group],
             small=not self.plan.large[group],
-            detectable=math.exp(-(self.critical_z + _Z_POWER) * error) if error else None,
+            detectable=self._detectable(group, other) if combined.informative else None,
             reason=reason,
         )
 
@@ -227,6 +232,18 @@ class _Table:
                 figures = common_ratio(self._oriented(group, other))
             self._judged[group, other] = Judged(basis, *figures)
         return self._judged[group, other]
+
+    def _detectable(self, group: int, other: int) -> float | None:
+        """That of one table with the same Mantel-Haenszel weight as the strata that hold both."""
+        tables = self._tables(group, other)
+        _, n, c, m = tables[:, (tables[1] > 0) & (tables[3] > 0)]
+        weights = n * m / (n + m)
+        rate = min(1.0, float(np.average(c / m, weights=weights)))
+        scale = weights.sum() * (1 / n.sum() + 1 / m.sum())
+        basis = basis_of(self.plan.counts, group, other)
+        return mildest_found(
+            rate, float(scale * n.sum()), float(scale * m.sum()), self.critical_z, basis
+        )
 
     def _error(self, group: int, other: int) -> float | None:
         """The standard error of the log ratio, read off its interval."""

@@ -1,6 +1,7 @@
 """How far people of unknown group could move each ratio."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from evenhand.audits.impact.result import Basis, Bounds, ImpactTable, Row
 from evenhand.stats.bounds import Count, OpenRate, ratio_bounds, tipping_point
 from evenhand.stats.rates import FOUR_FIFTHS
 
-_LIKELIEST = 8
+_HARDEST = 8
+_LIKELIEST = 50  # every large group, at the default --min-share
 
 
 def with_bounds(cell_sets: Sequence[Cells], tables: Sequence[ImpactTable]) -> list[ImpactTable]:
@@ -91,7 +93,7 @@ def _to_clear(
         ratios = ((other, judged_ratio(counts, group, other)) for other in large)
         ahead = [other for other, ratio in ratios if ratio is not None and ratio < MARGIN]
         pairs = [(rows[other].group, basis_of(counts, group, other)) for other in ahead]
-        for other, basis in [(row.gap.against, row.gap.basis), *pairs[:_LIKELIEST]]:
+        for other, basis in [(row.gap.against, row.gap.basis), *pairs[:_HARDEST]]:
             found = bounds(row.group, other, basis)
             if found is None or found.tipping_point is None:
                 return None
@@ -103,10 +105,8 @@ def _to_fail(rates: Sequence[OpenRate]) -> int | None:
     """Any group could fall behind any other, the reference too. The likeliest pairs are tried."""
     lowest = sorted(rates, key=lambda rate: rate.lowered(rate.could_dilute))[:_LIKELIEST]
     highest = sorted(rates, key=lambda rate: -rate.raised(rate.could_add))[:_LIKELIEST]
-    points = (
-        tipping_point(low, high)
-        for low in lowest
-        for high in highest
-        if low is not high and high.count and low.raised(0) >= FOUR_FIFTHS * high.raised(0)
-    )
-    return min(filter(None, points), default=None)
+    fewest = None
+    for low, high in product(lowest, highest):
+        if low is not high and high.count and low.raised(0) >= FOUR_FIFTHS * high.raised(0):
+            fewest = tipping_point(low, high, under=fewest) or fewest
+    return fewest

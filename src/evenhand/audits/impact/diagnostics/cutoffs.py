@@ -137,7 +137,9 @@ class Cutoffs:
         if current is None:
             return Alternatives(reason="No ratio between large groups is defined.")
         if current.clears_four_fifths:
-            reason = "Among people with a score, every large group already clears four-fifths."
+            reason = "Among people with a score, every large group already clears four-fifths"
+            reason += " in the share not flagged" * self._adverse
+            reason += ", against the reference that was named" * bool(self._rules.references) + "."
             return Alternatives(current=current, reason=reason)
         # The last step selects everyone, which is no cutoff at all.
         clear = np.flatnonzero(self._may_clear()[:-1])

@@ -54,7 +54,7 @@ def snapshot_headline(result: SnapshotResult, audited: AuditResult) -> str:
     if audited.verdict == "within_margin":
         lead = "No gap beyond four-fifths was found, but names cannot rule one out."
     lines = [
-        f"Among groups inferred from names, {lead[0].lower()}{lead[1:]}",
+        f"Among groups inferred from names, {lead[0].lower()}{lead[1:]}{found.exception}",
         _basis(result),
         *found.gaps,
         *_second_opinion(result),

@@ -121,9 +121,12 @@ def strata_sections(result: AuditResult) -> list[Section]:
     if strata.count <= _MOST_IN_FULL:
         shown = [t for t in tables if len(t.attributes) == 1 or any(row.gap for row in t.rows)]
         detail += [rates_table(result, table) for table in shown if table.rows]
+    scope = ", from end to end" * bool(result.stages)
     return [
-        Section(f"Within each {by}, combined", *combined_tables(result, result.stratified)),
-        Section(f"Each {by} on its own", [intro, *_clearest_gaps(result, tables, by)], detail),
+        Section(f"Within each {by}, combined{scope}", *combined_tables(result, result.stratified)),
+        Section(
+            f"Each {by} on its own{scope}", [intro, *_clearest_gaps(result, tables, by)], detail
+        ),
     ]
 
 

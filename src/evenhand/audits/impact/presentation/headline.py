@@ -1,8 +1,10 @@
 """The answer in plain sentences: a lead, then one point to a line."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from evenhand.audits.impact.comparison import planning_z
 from evenhand.audits.impact.presentation.findings import (
     Finding,
     briefly,
@@ -20,7 +22,7 @@ from evenhand.audits.impact.presentation.wording import (
     verb,
     within,
 )
-from evenhand.audits.impact.result import AuditResult, Gap, Row
+from evenhand.audits.impact.result import AuditResult, Gap, Row, Strata, Stratified
 from evenhand.phrases import (
     amount,
     counted,
@@ -41,9 +43,10 @@ _IN_FULL = 4
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """The lines of a headline, in the order of these fields."""
+    """The lines of a headline, in the order of these fields. `exception` ends the first."""
 
     lead: str
+    exception: str
     gaps: list[str]
     context: list[str]
     unknown: list[str]
@@ -51,7 +54,8 @@ class Answer:
 
 def headline(result: AuditResult) -> str:
     found = answer(result)
-    return "\n".join(map(printable, [found.lead, *found.gaps, *found.context, *found.unknown]))
+    lines = [found.lead + found.exception, *found.gaps, *found.context, *found.unknown]
+    return "\n".join(map(printable, lines))
 
 
 def answer(result: AuditResult) -> Answer:
@@ -62,10 +66,12 @@ def answer(result: AuditResult) -> Answer:
     repeats_the_verdict = result.verdict == "disparity" and not uneven
     by_stratum = [*uneven, *_gaps(result, local, 0 if repeats_the_verdict else _IN_FULL)]
     return Answer(
-        lead=_lead(result, findings) + _local_exception(result, local),
+        lead=_lead(result, findings),
+        exception=_local_exception(result, local),
         gaps=by_stratum + overall if uneven else overall + by_stratum,
         context=[
             *([] if result.outcome.threshold is None else [f"{cut_rule(result)}."]),
+            *_not_compared(result),
             *_open_questions(result, findings),
             *_diagnostics(result),
             *_plain_rule(result),
@@ -80,19 +86,18 @@ def _lead(result: AuditResult, findings: Sequence[Finding]) -> str:
         found = [finding for finding in findings if finding.judged.verdict == "disparity"]
         named = [finding for finding in found if not finding.crossed] or found
         groups = dict.fromkeys(finding.name for finding in named)
-        stages = dict.fromkeys(finding.table.stage for finding in named if finding.table.stage)
         were = "group was" if len(groups) == 1 else "groups were"
         how = "flagged more often" if result.outcome.adverse else "selected less often"
-        where = f", at the {listing(stages)} stage{'s' * (len(stages) > 1)}" if stages else ""
         subject = f"The {listing(groups, most=4)} {were}"
-        return f"{subject} {how} than chance can explain{where}{within(result)}."
+        return f"{subject} {how} than chance can explain{_at_stages(named)}{within(result)}."
     if result.verdict == "within_margin":
         share = f"{result.method.min_share * 100:g}%"
         small = any(f.judged.small and f.judged.verdict == "inconclusive" for f in findings)
         which = f"group of at least {share} of applicants" if small else "group"
         finding = "the data rule out an impact ratio below four-fifths"
-        by = listing(result.labels)
-        return f"By {by}, {finding} for every {which}{within(result)}."
+        by = listing(_cleared(result, findings))
+        combined = within(result) + " and combining the results" * bool(result.strata)
+        return f"By {by}, {finding} for every {which}{combined}."
     if result.verdict == "inconclusive":
         return (
             f"This log neither shows nor rules out a real gap beyond four-fifths{within(result)}."
@@ -100,6 +105,23 @@ def _lead(result: AuditResult, findings: Sequence[Finding]) -> str:
     reasons = dict.fromkeys(table.reason for table in result.whole_log_tables() if table.reason)
     why = " ".join(reasons) or f"No {_stratum(result)} has two groups and both outcomes."
     return f"This log supports no comparison. {why}"
+
+
+def _at_stages(found: Sequence[Finding]) -> str:
+    """The stages are named only if each of the groups has a disparity at each of them."""
+    stages = dict.fromkeys(finding.table.stage for finding in found if finding.table.stage)
+    groups = {finding.name for finding in found}
+    staged = {(finding.name, finding.table.stage) for finding in found if finding.table.stage}
+    if len(staged) < len(groups) * len(stages):
+        return ", each at some point in the funnel"
+    return f", at the {listing(stages)} stage{'s' * (len(stages) > 1)}" if stages else ""
+
+
+def _cleared(result: AuditResult, findings: Sequence[Finding]) -> list[str]:
+    """The attributes by which some group was found within the margin."""
+    found = [finding for finding in findings if finding.judged.verdict == "within_margin"]
+    found = [finding for finding in found if not finding.crossed] or found
+    return [name for name in result.labels if any(name in one.table.attributes for one in found)]
 
 
 def _stratum(result: AuditResult) -> str:
@@ -119,11 +141,12 @@ def _local_exception(result: AuditResult, local: Sequence[Finding]) -> str:
 def _bottom_line(result: AuditResult, findings: Sequence[Finding]) -> Iterator[str]:
     stages = {finding.table.stage for finding in findings if finding.judged.verdict == "disparity"}
     if stages and None not in stages:
-        overall = {finding.judged.verdict for finding in findings if finding.table.stage is None}
+        overall = [finding.judged for finding in findings if finding.table.stage is None]
+        deciding = [one for one in overall if one.verdict and not one.small] or overall
         yield (
             "From end to end the result is inconclusive, so the final decisions alone would not "
             "establish this."
-            if "inconclusive" in overall
+            if any(one.verdict == "inconclusive" for one in deciding)
             else "From end to end the funnel shows no disparity, so looking only at the final "
             "decisions would miss this."
         )
@@ -165,7 +188,7 @@ def _describe(result: AuditResult, finding: Finding, gap: Gap) -> str:
     other_name = group_name(finding.table.attributes, other.group)
     opening = f"{finding.name}{finding.place}"
     if isinstance(finding.judged, Row):
-        opening += ", from end to end" if result.stages and not finding.place else ""
+        opening += ", from end to end" if result.stages and not finding.table.stage else ""
         opening += " (exploratory)" if finding.table.stratum else ""
         opening += (
             f": {percent(row.rate)} {verb(result)} ({amount(row.selected)} of {row.n:,}), against "
@@ -191,9 +214,12 @@ def _combined(result: AuditResult) -> Iterator[str]:
     """With a single comparison, its figures are the answer, significant or not."""
     if len(result.stratified) == 1 and not (one := result.stratified[0]).gap and one.p_value:
         value, low, high = one.judged
+        if value is None:
+            return
+        scope = ", from end to end" * bool(result.stages) + within(result)
         yield (
             f"{group_name(one.attributes, one.group)} against "
-            f"{group_name(one.attributes, one.reference)}{within(result)}: ratio {ratio(value)} "
+            f"{group_name(one.attributes, one.reference)}{scope}: ratio {ratio(value)} "
             f"(95% interval {ratio_span(low, high)}; {p_equals(one.p_value)})."
         )
 
@@ -204,12 +230,23 @@ def _uneven(result: AuditResult) -> list[str]:
     uneven = [(one, p) for one, p in zip(tested, adjusted, strict=True) if p <= ALPHA]
     if not uneven:
         return []
-    groups = listing((group_name(one.attributes, one.group) for one, _ in uneven), most=4)
+    pairs = (
+        " against ".join(group_name(one.attributes, group) for group in (one.group, one.reference))
+        for one, _ in uneven
+    )
     return [
-        f"The gap for {groups} differs from one {_stratum(result)} to another "
-        f"(Breslow-Day test, adjusted {p_equals(min(p for _, p in uneven))}), so read the results "
-        "for each before the combined one."
+        f"The gap differs from one {_stratum(result)} to another for {listing(pairs, most=3)} "
+        f"(Breslow-Day test, {'smallest ' * (len(uneven) > 1)}adjusted "
+        f"{p_equals(min(p for _, p in uneven))}), so read the results for each before the "
+        "combined one."
     ]
+
+
+def _not_compared(result: AuditResult) -> Iterator[str]:
+    for table in result.whole_log_tables():
+        if len(table.attributes) == 1 and table.reason and result.verdict != "invalid":
+            scope = " from end to end" * bool(result.stages)
+            yield f"Nothing could be compared by {table.attributes[0]}{scope}. {table.reason}"
 
 
 def _open_questions(result: AuditResult, findings: Sequence[Finding]) -> Iterator[str]:
@@ -228,7 +265,7 @@ def _open_questions(result: AuditResult, findings: Sequence[Finding]) -> Iterato
         found = {finding.name for finding in findings if finding.judged.verdict == "disparity"}
         large = [finding for finding in large if finding.name not in found]
     if result.verdict == "inconclusive":
-        yield _power(result, large or unresolved)
+        yield _power(result, large or _deciding_small(unresolved, findings))
     elif large:
         yield f"The data cannot tell either way{somewhere} for {briefly(large)}."
     if small := [finding for finding in unresolved if finding.judged.small]:
@@ -238,19 +275,30 @@ def _open_questions(result: AuditResult, findings: Sequence[Finding]) -> Iterato
         )
 
 
+def _deciding_small(unresolved: Sequence[Finding], findings: Sequence[Finding]) -> list[Finding]:
+    """Small groups leave a verdict open only where no large group has one."""
+    settled = {f.table.stage for f in findings if f.judged.verdict and not f.judged.small}
+    return [finding for finding in unresolved if finding.table.stage not in settled]
+
+
 def _power(result: AuditResult, unresolved: Sequence[Finding]) -> str:
     if not unresolved:
         return "The reference group itself may be below four-fifths of the highest rate."
     text = f"Unresolved: {briefly(unresolved)}. "
+    if all(isinstance(f.judged, Stratified) and not f.judged.informative for f in unresolved):
+        return (
+            f"{text}No {_stratum(result)} holds such a group together with its reference and both "
+            "outcomes, so they could not be compared."
+        )
     best = max(unresolved, key=lambda finding: finding.judged.detectable or 0)
-    if best.judged.detectable:
+    if round(best.judged.detectable or 0, 2):
         text += (
             f"A log of this size would reliably detect only a ratio of "
             f"{ratio(best.judged.detectable)} or lower for {best.name}{best.place}"
             f"{', and only larger gaps for the others' if len(unresolved) > 1 else ''}."
         )
     else:
-        text += "A log of this size could miss even the largest possible gap."
+        text += "A log of this size could miss even a ratio of zero."
     critical, margin = result.method.critical_z, result.method.margin
     suspects = [
         (z, finding)
@@ -261,7 +309,7 @@ def _power(result: AuditResult, unresolved: Sequence[Finding]) -> str:
     ]
     if suspects and critical:
         z, suspect = min(suspects, key=lambda one: one[0])
-        if (scale := scale_to_detect(z, critical)) > 1:
+        if (scale := scale_to_detect(z, planning_z(critical))) > 1:
             text += (
                 f" If the gap seen for {suspect.name}{suspect.place} is as large as it looks, a "
                 f"log of about {roughly(result.totals.n * scale)} people would show it."
@@ -315,14 +363,34 @@ def _groups(count: int) -> str:
 
 def _left_out(result: AuditResult) -> Iterator[str]:
     if (strata := result.strata) and strata.uninformative:
-        yield (
-            f"{strata.uninformative:,} of {counted(strata.count, 'stratum', 'strata')} (one for "
-            f"each {_stratum(result)}) had only one group or one outcome. They are uninformative, "
-            "and add nothing to the test."
-        )
+        yield _uninformative(result, strata)
     if left_out := result.totals.left_out:
         lacking = "score" if left_out.keys() == {"no_score"} else "decision"
         yield f"Left out for having no {lacking}: {people(sum(left_out.values()))}."
+
+
+def _uninformative(result: AuditResult, strata: Strata) -> str:
+    tables = [table for table in result.tables if table.stratum]
+    informative = {str(table.stratum) for table in tables if table.reason is None}
+    idle = [table for table in tables if str(table.stratum) not in informative]
+    sizes: Counter[str] = Counter()
+    for table in idle:
+        sizes |= {str(table.stratum): table.unknown + sum(row.n for row in table.rows)}
+    text = (
+        f"{strata.uninformative:,} of {counted(strata.count, 'stratum', 'strata')} (one for each "
+        f"{_stratum(result)}), with {percent(sizes.total() / result.totals.n)} of the people, had "
+        "only one group or one outcome. Such strata are uninformative, and add nothing to a "
+        "p-value."
+    )
+    on_flags = {one.basis == "adverse" for one in result.stratified}
+    if any(
+        all((row.rate if flags else row.favourable_rate) == 1 for row in table.rows)
+        for table in idle
+        for flags in on_flags
+        if len(table.rows) > 1
+    ):
+        text += " Those with one outcome can still pull the combined ratio towards 1."
+    return text
 
 
 def _unknown(result: AuditResult, findings: Sequence[Finding]) -> Iterator[str]:
@@ -344,7 +412,10 @@ def _overturn(result: AuditResult, findings: Sequence[Finding]) -> str:
     if result.verdict not in {"disparity", "within_margin"}:
         return ""
     if result.strata:
-        return " The report's worst cases for them are for the pooled ratios, not for this verdict."
+        bounded = any(row.bounds for table in result.whole_log_tables() for row in table.rows)
+        return bounded * (
+            " The report's worst cases for them are for the pooled ratios, not for this verdict."
+        )
     points = [f.table.tipping_point for f in findings if f.table.verdict == result.verdict]
     if result.verdict == "within_margin":
         if needed := min(filter(None, points), default=None):
@@ -352,7 +423,7 @@ def _overturn(result: AuditResult, findings: Sequence[Finding]) -> str:
                 f" They could overturn this result: in the worst case, {needed:,} of them would "
                 "take a group below four-fifths."
             )
-        return " Whatever their groups, they could not take the observed ratios below four-fifths."
+        return _could_not_fail(result)
     if all(points):
         return (
             " In the worst case they might overturn this result, but it would take at least "
@@ -361,3 +432,16 @@ def _overturn(result: AuditResult, findings: Sequence[Finding]) -> str:
     return (
         " Whatever their groups, at least one group with a disparity would stay below four-fifths."
     )
+
+
+def _could_not_fail(result: AuditResult) -> str:
+    """Tipping points are sought among large groups, and only in tables that are within margin."""
+    tables = [*result.whole_log_tables(), *(t for stage in result.stages for t in stage.tables)]
+    tables = [table for table in tables if table.unknown]
+    if any(t.verdict != "within_margin" for t in tables if len(t.attributes) == 1 and not t.stage):
+        return ""
+    text = " Whatever their groups, they could not take the observed ratios below four-fifths"
+    if any(row.small for table in tables for row in table.rows):
+        share = f"{result.method.min_share * 100:g}%"
+        return f"{text} among groups of at least {share}. Smaller groups are not covered."
+    return f"{text}."

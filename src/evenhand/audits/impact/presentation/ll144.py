@@ -23,7 +23,8 @@ _MISSING = "Not yet supplied"
 
 
 def summary_document(result: AuditResult, summary: LL144Summary) -> Document:
-    rate = "scoring" if result.outcome.rule == "median" else "selection"
+    by_median = result.outcome.rule == "median" and not result.outcome.fills_blanks_in
+    rate = "scoring" if by_median else "selection"
     sexes, races, crossed = summary.tables
     draft = f"DRAFT, not ready to publish. Still to supply: {listing(summary.missing)}."
     lead, *points = result.headline.split("\n")
@@ -109,10 +110,12 @@ def _lowest(table: CategoryTable) -> str:
     if len(rated) < 2:
         return f"{table.name}: no impact ratio can be calculated."
     row = min(rated, key=lambda row: row.impact_ratio or 0)
+    excluded = any(one.required and one.excluded for one in table.rows)
+    name = table.name + ", apart from excluded categories" * excluded
     if row.impact_ratio == 1:
-        return f"{table.name}: all rates are equal."
+        return f"{name}: all rates are equal."
     return (
-        f"{table.name}: the lowest impact ratio is {_ratio(row)}, for {_label(row.group)} "
+        f"{name}: the lowest impact ratio is {_ratio(row)}, for {_label(row.group)} "
         f"({people(row.n)}), against {_label(table.reference)}."
     )
 

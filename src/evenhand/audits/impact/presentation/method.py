@@ -22,7 +22,11 @@ def method_section(result: AuditResult) -> Section:
             "the two is below 0.80. The gap is real; it is surely beyond four-fifths only if the "
             "whole interval is.",
         ),
-        ("Within margin", "The whole interval is at or above 0.80."),
+        (
+            "Within margin",
+            "The whole interval is at or above 0.80, against both the reference and the "
+            "best-treated large group, and does not rest on a lucky handful of people.",
+        ),
         (
             "Inconclusive",
             "Neither of those. It does not mean that there is no gap. The detectable ratio is the "

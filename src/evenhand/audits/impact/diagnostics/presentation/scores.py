@@ -63,11 +63,19 @@ def points(result: AuditResult) -> list[str]:
     if found.current and nearest.accuracy is not None:
         accuracy = f" and accuracy of {percent(nearest.accuracy)}"
         accuracy += f", against {percent(found.current.accuracy)} now"
+    against = ", against the reference that was named," * bool(
+        result.manifest.settings.get("reference")
+    )
+    caveats = " It would take the place of the whole funnel, not of one stage." * bool(
+        result.stages
+    )
+    if result.outcome.adverse:
+        caveats += " That compares the shares not flagged; flag rates may still be far apart."
     return [
         f"The nearest cutoff in {quoted(result.scores.column)} at which every large group clears "
-        f"four-fifths is {_cutoff(nearest)}, with {cost} {verb(result)} "
+        f"four-fifths{against} is {_cutoff(nearest)}, with {cost} {verb(result)} "
         f"({percent(nearest.rate)} in all){accuracy}. It was picked on this data, so it is "
-        "optimistic." + pooling(result)
+        "optimistic." + caveats + pooling(result)
     ]
 
 
