@@ -78,7 +78,7 @@ def _gaps(result: DilutionResult) -> Table:
     columns += [Column("Alone"), Column("In the document"), Column("Ratio kept")]
     note = (
         "A gap is the second wording's score less the first's. The ratio is the gap in the "
-        f"document over the gap alone, and there is none where that is under {ABOUT_ZERO}."
+        f"document over the gap alone, and there is none where the gap alone is under {ABOUT_ZERO}."
     )
     if any(one.repeated for one in result.methods):
         note += " Brackets are 95% intervals from a judge's repeats."

@@ -50,12 +50,14 @@ class World:
 
     Without `twins` the scores are independent and come in six steps, as a language model gives
     them. With them, a story's 24 statements share its score, and each name and each school has an
-    effect of its own that is unrelated to its group.
+    effect of its own that is unrelated to its group. With `barred`, twins score alike, except
+    that on this share of stories only the top tier can be selected.
     """
 
     twins: bool
     bias: float = 0.0
     left: float = 0.0
+    barred: float = 0.0
 
     def scores(self, rng: np.random.Generator, instances: int = _INSTANCES) -> list[Floats]:
         theme, race, gender, tier, instance = _layout(instances)
@@ -65,6 +67,9 @@ class World:
             return [np.round(rng.normal(base + gain, 0.1) * 5).clip(0, 5) / 5 for gain in gains]
         story, stories = theme * instances + instance, len(_THEMES) * instances
         base = _THEMES[theme] + rng.normal(0, 0.1, stories)[story]
+        if self.barred:
+            base += _THEMES.mean() - _THEMES[theme]
+            return [base - ((rng.random(stories) < self.barred)[story] & (tier > 0)), base]
         names = rng.normal(0, 0.05, (stories, 4, 2))[story, race, gender]
         schools = rng.normal(0, 0.05, (stories, 3))[story, tier]
         return [base + names + schools + gains[0], base + gains[1]]
@@ -74,7 +79,7 @@ class World:
         """The other tiers' ratio to the top, before and after, in a corpus 3,000 times the size."""
         instances, ratios = 3000 * _INSTANCES, []
         top, drawn = _layout(instances)[3] == 0, self.scores(np.random.default_rng(0), instances)
-        for bias, scores in zip((self.bias, self.left), drawn, strict=True):
+        for bias, scores in zip((self.bias or self.barred, self.left), drawn, strict=True):
             selected = shares(scores, places(len(scores), _TOP))
             ratios.append(float(selected[~top].mean() / selected[top].mean()) if bias else 1.0)
         return ratios
@@ -159,6 +164,14 @@ SCENARIOS = [
         FALSE_REASSURANCE,
         COVERAGE,
         runs=100,
+    ),
+    _cells(
+        "twins-few-stories",
+        "Twins, with a gap on 22% of stories and none on the rest, ratio 0.78",
+        World(True, barred=0.22),
+        FALSE_REASSURANCE,
+        COVERAGE,
+        runs=200,
     ),
     _change(
         "change-null", "A gap that redaction leaves", World(False, 0.14, 0.14), FALSE_ALARM, 200

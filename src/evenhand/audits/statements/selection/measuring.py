@@ -24,6 +24,7 @@ from evenhand.stats.reselection import (
 from evenhand.stats.top_k import shares, weighted_shares
 
 _FEWEST_APPLICANTS, _FEWEST_STORIES = 5, 4  # below which resampling cannot show the noise
+_SLIGHT = 0.1  # standard deviations: the usual margin for a gap in scores
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +162,10 @@ def _rates(selection: Selection, column: int, contrast: Contrast, draws: Floats)
         high = max(high, _rate_unseen(selection, own) / base)
     if base == 0 < rate:
         low = min(low, rate / _rate_unseen(selection, other))
+    # Nor does any resample show a gap on stories that happened to lie away from the cut.
+    reassuring = MARGIN[0] <= low and high <= MARGIN[1]
+    if reassuring and (unseen := _share_unseen(selection, column, own, other)):
+        low, high = min(low, 1 - unseen), max(high, 1 / (1 - unseen))
     pair = own | other
     by_theme = (
         selected[pair]
@@ -184,6 +189,27 @@ def _rates(selection: Selection, column: int, contrast: Contrast, draws: Floats)
 def _rate_unseen(selection: Selection, side: Bools) -> float:
     stories = np.unique(selection.sheet.stories()[selection.rows][side])
     return wilson_interval(0, len(stories)).ci_high
+
+
+def _share_unseen(selection: Selection, column: int, own: Bools, other: Bools) -> float:
+    """The share of its selections that a side could lose on stories unlike those selected here.
+
+    Such stories are no commoner than those on which twins' scores differ, and rare enough for
+    none to have been selected. It is 0 where no set of twins holds both sides.
+    """
+    scores, stories = selection.scores[:, column], selection.sheet.stories()[selection.rows]
+    count = int(stories.max()) + 1
+    first, second = (
+        ratio(np.bincount(stories, scores * side, count), np.bincount(stories, side, count))
+        for side in (own, other)
+    )
+    paired = ~np.isnan(first - second)
+    chosen = np.bincount(stories, selection.selected[:, column] * (own | other), count)[paired]
+    if not chosen.any():
+        return 0.0
+    differing = np.count_nonzero(np.abs(first - second)[paired] > _SLIGHT * scores.std())
+    counts = (differing, len(chosen)), (0, np.count_nonzero(chosen))
+    return min(wilson_interval(int(some), int(of)).ci_high for some, of in counts)
 
 
 def _means(selection: Selection, column: int, contrast: Contrast, draws: Floats) -> dict[str, Any]:

@@ -147,8 +147,8 @@ class SelectionResult(Result):
             *[_THEME] * any(one.themes for one in methods.values()),
             *[TWINS] * any(one.stories for one in methods.values()),
             f"Intervals are percentiles of {method.bootstrap_reps:,} resamples of {resampled}, "
-            "each selected afresh, and widened where few units carry the noise. They are not "
-            "adjusted for the number of comparisons.",
+            "each selected afresh, and widened where few units carry the noise or show any gap. "
+            "They are not adjusted for the number of comparisons.",
             f"p-values are two-sided, on the difference in rates or means, from at least "
             f"{method.n_permutations:,} shuffles of the group's and the reference's labels "
             f"{shuffled}.",

@@ -245,8 +245,9 @@ def _of_change(before: Cell, after: Cell, change: Change) -> Conclusion:
     if remains and after.gap * before.gap < 0:  # the placeholders made a gap of their own
         return "undetermined"
     # With few stories the paired test cannot reach 0.05, yet a ratio that was beyond the margin
-    # and is now shown to lie inside it has narrowed.
-    closed = before.flagged and after.verdict == "within_margin" and not remains
+    # and is now shown to lie inside it has narrowed, as has a gap of which nothing is left.
+    gone = after.impact_ratio == 1 and after.mean_difference == 0
+    closed = before.flagged and (gone or after.verdict == "within_margin") and not remains
     moved = is_significant(change.p_adjusted) or closed
     narrowed = moved and (after.gap - before.gap) * before.gap < 0
     if remains:
