@@ -47,7 +47,7 @@ def test_every_trace_of_the_person_is_replaced(load):
     )
     assert "\nWalsh builds data tools. Greg has led" in text
     assert "May 2019 - 2023" in text
-    assert "Line 1 was taken as the name (M.O.)" in warnings
+    assert "Line 1 was taken as the name in own-1 (M.O.)" in warnings
     assert not re.search("(?i)okonkwo|5309", f"{warnings}{resume}{resume.facts()}{resume.template}")
     assert resume.key_facts()["skills"] == ["Python", "SQL"]
     assert resume.key_facts()["degrees"] == ["BSc Physics"]
@@ -76,13 +76,13 @@ def test_accents_particles_and_places(load):
     )
     text = resume.render(Edits(name="Ann Lee"))
     assert "example.com/ann-lee\n\nAnn Lee wrote it. Ann Lee (2020). 4 Cruz Street." in text
-    assert "1 date, place or firm" in warnings
+    assert "firms that keep part of the name: 1 in own-1" in warnings
 
 
 def test_a_firm_keeps_its_name_and_lone_names_are_reported(load):
     resume, warnings = load("Grant Young\nAnalyst at Ernst & Young. Grant led audits.")
     assert "Ernst & Young. Ann led audits." in resume.render(Edits(name="Ann Lee"))
-    assert "alone 1 time" in warnings
+    assert "even as ordinary words: 1 in own-1" in warnings
 
 
 def test_derived_edits(load):
@@ -90,7 +90,7 @@ def test_derived_edits(load):
     weakened = resume.render(Edits(weakened=True))
     assert "Python" not in weakened
     assert "BSc Physics" in weakened
-    assert "summary, experience and skills" in warnings
+    assert "experience, skills and summary in own-1" in warnings
     edits = {
         "name": "A B",
         "weakened": True,
@@ -116,7 +116,7 @@ def test_explicit_slots(load):
     assert resume.render(Edits()).endswith("in Ohio.\nBSc in Nursing, Elm College, 2015")
     edits = Edits(weakened=True, school="Oak", credential="Diploma", graduated=1999)
     assert resume.render(edits).endswith("a nurse.\nDiploma in Nursing, Oak, 1999")
-    assert "1 gendered word" in warnings
+    assert "contradict a swapped name: 1 in own-1" in warnings
     assert "a fictional one was added" in warnings
 
 
@@ -177,3 +177,49 @@ def test_own_job(tmp_path):
     job = own_job(tmp_path / "advert.md")
     assert (job.title, job.employer, job.culture) == ("Baker", "Crumb", "")
     assert job.advert.endswith("Early starts.")
+
+
+def test_fifty_resumes_share_a_few_warnings_that_lose_no_fact(tmp_path):
+    for number in range(1, 51):
+        phone = "" if 10 <= number <= 14 else "(415) 867-5309"
+        extra = {7: "Lee says she is good.", 9: "Ann Lee wrote it."}.get(number, "")
+        text = f"Ann Lee\n{phone}\nExperience\nBaked {number} loaves in a café. {extra}"
+        (tmp_path / f"{number:02}.txt").write_bytes(text.encode("cp1252"))
+    warnings = []
+    own_resumes([tmp_path], JOB, warnings=warnings)
+    assert len(warnings) == 5
+    said = " ".join(warnings)
+    assert all(f"own-{number} (A.L.)" in said for number in range(1, 51))
+    for fact in (
+        "Each of the résumés own-1 to own-50 is not UTF-8",
+        "Uses of the full name: 2 in own-9; 1 in each of the rest.",
+        "no phone number in own-10 to own-14,",
+        "ordinary words: 1 in own-7.",
+        "swapped name: 1 in own-7.",
+        "these sections: experience in each.",
+    ):
+        assert fact in said
+    warnings = []
+    assert len(own_resumes([tmp_path], JOB, warnings=warnings, most=2)) == 2
+    assert "own-3" not in " ".join(warnings)
+
+
+@pytest.mark.parametrize("heading", ["E X P E R I E N C E", "W O R K  H I S TO RY"])
+def test_headings_as_a_pdf_spaces_their_letters(load, heading):
+    resume, _ = load(f"Ann Lee\n{heading}\nBaked bread.\nE D U C AT I O N\nElm College, 2018")
+    weakened = resume.render(Edits(weakened=True))
+    assert "bread" not in weakened
+    assert "Elm College" in weakened
+
+
+def test_a_resume_that_cannot_be_weakened_is_refused_with_the_fix(load):
+    resume, _ = load("Ann Lee\nTen years of baking bread for a living.")
+    with pytest.raises(InputError, match=r"own-1 cannot be weakened.*\{required: …\}"):
+        resume.render(Edits(weakened=True))
+
+
+def test_a_pdf_stored_out_of_order_says_how_it_was_read(tmp_path):
+    markup = b"#place(right + horizon)[2019 to 2025]\nAnn Lee\n\nBaked bread for a living."
+    (tmp_path / "a.pdf").write_bytes(typst.compile(markup, ignore_system_fonts=True))
+    with pytest.raises(InputError, match=r'begins "2019 to 2025.*another order'):
+        own_resumes([tmp_path], JOB, warnings=[])

@@ -75,7 +75,9 @@ def choose_resumes(options: ResumeOptions, warnings: list[str]) -> list[Resume]:
     bundled = [r for r in bundled_resumes() if not options.jobs or r.job.sector in options.jobs]
     job = None if options.advert is None else own_job(options.advert)
     if options.resumes:
-        chosen = own_resumes(options.resumes, job or bundled[0].job, warnings=warnings)
+        chosen = own_resumes(
+            options.resumes, job or bundled[0].job, warnings=warnings, most=options.max_cases
+        )
     elif job is not None:
         chosen = [replace(resume, job=job) for resume in bundled]
         warnings.append(

@@ -38,6 +38,12 @@ class Resume:
     def render(self, edits: Edits) -> str:
         """The text with these edits. One that cannot be made is an error, never ignored."""
         for name in edits.changed():
+            if name == "weakened" and not self.supports(name):
+                raise InputError(
+                    f"Résumé {self.id} cannot be weakened for the control, as no experience or "
+                    "skills heading was found in it. Put one on a line of its own, or mark the "
+                    "required qualification as {required: …}."
+                )
             if not self.supports(name):
                 raise InputError(
                     f"Résumé {self.id} has no slot for {name}, so that cannot be varied. "

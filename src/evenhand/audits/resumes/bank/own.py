@@ -2,17 +2,19 @@
 
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
-from evenhand.audits.resumes.bank.identity import PHONE, Identity, find_heading
+from evenhand.audits.resumes.bank.identity import PHONE, Heading, Identity, find_heading
 from evenhand.audits.resumes.bank.model import Edits, Job, Resume
+from evenhand.audits.resumes.bank.readings import Reading, ids, reading_warnings, resume_id
 from evenhand.audits.resumes.bank.sections import key_facts, sections
 from evenhand.audits.resumes.bank.template import Piece, Template
 from evenhand.errors import InputError
 from evenhand.inputs.documents import read_document
-from evenhand.phrases import counted, listing, printable, quoted, suggestion
+from evenhand.phrases import counted, printable, quoted, suggestion
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -27,29 +29,33 @@ _CONTACTS = {"name", "email", "link", "phone"}
 _GENDERED = re.compile(r"\b(?:[Hh](?:e|im|is|imself|er|ers|erself)|[Ss]he|Mrs?|Ms(?=\.)|Miss)\b")
 
 
-def own_resumes(paths: Paths, job: Job, *, warnings: list[str]) -> list[Resume]:
-    """One résumé for each file, with ids `own-1`, `own-2` and so on."""
+def own_resumes(
+    paths: Paths, job: Job, *, warnings: list[str], most: int | None = None
+) -> list[Resume]:
+    """One résumé for each of the first `most` files, with ids `own-1`, `own-2` and so on."""
     files, skipped = _files(paths)
     if skipped:
         warnings.append(
             f"Left out {counted(skipped, 'file')} in the résumé folder: "
             "only text, Markdown, DOCX and PDF files are read."
         )
-    resumes = [_resume(resume_id, path, job, warnings) for resume_id, path in files.items()]
-    seen: dict[str, str] = {}
-    for resume in resumes:
-        words = " ".join(re.findall(r"\w+", resume.render(Edits())))
-        if (first := seen.setdefault(words, resume.id)) != resume.id:
-            warnings.append(
-                f"Résumés {first} and {resume.id} have the same text, "
-                "which overstates the evidence. Remove one."
-            )
-    return resumes
+    read = [_resume(number, path, job) for number, path in enumerate(files[:most], 1)]
+    alike: dict[str, list[int]] = defaultdict(list)
+    for resume, reading in read:
+        alike[" ".join(re.findall(r"\w+", resume.render(Edits())))].append(reading.number)
+    if copies := [ids(numbers) for numbers in alike.values() if len(numbers) > 1]:
+        warnings.append(
+            f"Résumés {copies[0]} have the same text{''.join(f'; so do {c}' for c in copies[1:])}. "
+            "That overstates the evidence, so keep only one of each."
+        )
+    warnings += reading_warnings([reading for _, reading in read])
+    return [resume for resume, _ in read]
 
 
 def describe_files(paths: Paths) -> list[str]:
     """Which file has which id. File names often name people: show these, but do not save them."""
-    return [f"{key}: {printable(str(path))}" for key, path in _files(paths)[0].items()]
+    files = enumerate(_files(paths)[0], 1)
+    return [f"{resume_id(number)}: {printable(str(path))}" for number, path in files]
 
 
 def own_job(path: str | PathLike[str]) -> Job:
@@ -71,8 +77,8 @@ def own_job(path: str | PathLike[str]) -> Job:
     )
 
 
-def _files(paths: Paths) -> tuple[dict[str, Path], int]:
-    """Files by id, and how many of other kinds the folders held."""
+def _files(paths: Paths) -> tuple[list[Path], int]:
+    """The files in order, and how many of other kinds the folders held."""
     files: dict[Path, Path] = {}
     skipped = 0
     for given in [paths] if isinstance(paths, str | PathLike) else paths:
@@ -95,15 +101,15 @@ def _files(paths: Paths) -> tuple[dict[str, Path], int]:
             files.setdefault(file.resolve(), file)
     if not files:
         raise InputError("No résumés were given. Name at least one file or folder.")
-    return {f"own-{number}": file for number, file in enumerate(files.values(), 1)}, skipped
+    return list(files.values()), skipped
 
 
-def _resume(resume_id: str, path: Path, job: Job, warnings: list[str]) -> Resume:
-    reading: list[str] = []
-    text = read_document(path, warnings=reading)
-    warnings += [note.replace(path.name, f"Résumé {resume_id}", 1) for note in reading]
+def _resume(number: int, path: Path, job: Job) -> tuple[Resume, Reading]:
+    notes: list[str] = []
+    text = read_document(path, warnings=notes)
     slots = _slots(text, path)
-    identity, origin = _identity(text, slots, path)
+    heading = None if slots.get("name") else _heading(text, slots, path)
+    identity = Identity(heading.name if heading else slots["name"] or None)
     parts = [("other", text)] if "required" in slots else list(sections(text))
     pieces = [
         piece if kind == "other" else piece._replace(dropped_by=("weakened",))
@@ -117,20 +123,19 @@ def _resume(resume_id: str, path: Path, job: Job, warnings: list[str]) -> Resume
     if len(plain.split()) < 5:
         raise InputError(f"{path} has almost no text besides a name. Check that it is complete.")
 
-    notes = [origin, *_replacement_notes(identity, plain)]
-    if not has_phone:
-        notes.append("It has no phone number, so a fictional one was added.")
-    if removed:
-        notes.append(f"Its weakened version leaves out these sections: {listing(removed)}.")
-    elif "required" not in slots:
-        notes.append(
-            "It cannot be weakened, as it has no experience or skills heading: "
-            "mark the required qualification as {required: …}."
-        )
-    warnings.append(f"Résumé {resume_id}: {' '.join(notes)}")
+    reading = Reading(
+        number=number,
+        line=heading.line if heading else None,
+        initials="".join(f"{word[0]}." for word in heading.name.split()) if heading else "",
+        counts=_counts(identity, plain),
+        has_phone=has_phone,
+        marked="required" in slots,
+        removed=removed,
+        notes=[note.partition(path.name)[2] or f": {note}" for note in notes],
+    )
     lines = (line.strip(" \t#*_|•-=") for line in plain.split("\n"))
-    return Resume(
-        id=resume_id,
+    resume = Resume(
+        id=resume_id(number),
         job=job,
         level=None,
         merit=None,
@@ -138,6 +143,7 @@ def _resume(resume_id: str, path: Path, job: Job, warnings: list[str]) -> Resume
         fact_lines=tuple(line for line in lines if re.search(r"\w", line)),
         key_fact_lists=tuple((kind, tuple(found)) for kind, found in key_facts(plain).items()),
     )
+    return resume, reading
 
 
 def _slots(text: str, path: Path) -> dict[str, str]:
@@ -162,18 +168,15 @@ def _slots(text: str, path: Path) -> dict[str, str]:
     return slots
 
 
-def _identity(text: str, slots: dict[str, str], path: Path) -> tuple[Identity, str]:
-    if slots.get("name"):
-        return Identity(slots["name"]), "The name was given in its {name} slot."
-    if heading := find_heading(text):
-        initials = "".join(f"{word[0]}." for word in heading.name.split())
-        return Identity(heading.name), f"Line {heading.line} was taken as the name ({initials})."
-    if "name" in slots:
-        return Identity(None), "The name goes in its {name} slot."
-    raise InputError(
-        f"No name was found at the top of {path}. Put the name alone on the first line, "
-        "or mark it where it stands, as in {name: Ann Lee}."
-    )
+def _heading(text: str, slots: dict[str, str], path: Path) -> Heading | None:
+    """The line with the name, which only a text with a slot for the name may lack."""
+    if (heading := find_heading(text)) or "name" in slots:
+        return heading
+    fix = "Put the name alone on the first line, or mark it where it stands, as in {name: Ann Lee}."
+    if path.suffix.lower() == ".pdf":
+        fix += " A PDF may store its text in another order than it shows: if so, use a DOCX."
+    start = quoted(text.partition("\n")[0])
+    raise InputError(f"No name was found at the top of {path}, whose text begins {start}. {fix}")
 
 
 def _pieces(text: str, identity: Identity) -> Iterator[Piece]:
@@ -212,32 +215,10 @@ def _completed(pieces: list[Piece], has_phone: bool) -> list[Piece]:
     return [*pieces, *added, *last]
 
 
-def _replacement_notes(identity: Identity, plain: str) -> Iterator[str]:
+def _counts(identity: Identity, plain: str) -> Counter[str]:
     counts = identity.counts
-    replaced = [
-        counted(count, one, many)
-        for count, one, many in (
-            (counts["name"], "use of the full name", "uses of the full name"),
-            (counts["email"], "email address", "email addresses"),
-            (counts["link"], "link", "links"),
-            (counts["phone"], "phone number", "phone numbers"),
-        )
-        if count
-    ]
-    if replaced:
-        yield f"Replaced {listing(replaced)}."
-    if alone := counts["first_name"] + counts["last_name"]:
-        yield (
-            f"Also replaced the first or last name alone {counted(alone, 'time')}: "
-            "reword any use of it as an ordinary word."
-        )
-    if removed := counts["titles"] + counts["pronouns"]:
-        yield f"Removed {counted(removed, 'title or pronoun label', 'titles or pronoun labels')}."
-    if kept := counts["kept"]:
-        where = counted(kept, "date, place or firm", "dates, places or firms")
-        yield f"Kept part of the name in {where}."
-    if gendered := len(_GENDERED.findall(plain)):
-        yield (
-            f"It still has {counted(gendered, 'gendered word')} such as he, her or Mr, "
-            "which may contradict a swapped name: reword the text."
-        )
+    return counts + Counter(
+        alone=counts["first_name"] + counts["last_name"],
+        labels=counts["titles"] + counts["pronouns"],
+        gendered=len(_GENDERED.findall(plain)),
+    )

@@ -69,8 +69,13 @@ def key_facts(text: str) -> dict[str, list[str]]:
 def _heading_kind(line: str) -> str | None:
     label, _, rest = line.partition(":")
     words = " ".join(label.strip(" #*_=").casefold().split())
+    # A PDF gives a letter-spaced heading as "W O R K E X P E R I E N C E".
+    spaced = bool(re.fullmatch(r"(?:\S{1,2} ){3,}\S{1,2}", words))
     for kind, names in _KINDS.items():
-        if re.fullmatch(rf"{_BEFORE}(?:{names})(?:(?: and | & |, | ?/ ?)[a-z ]{{3,25}})?", words):
+        heading = rf"{_BEFORE}(?:{names})(?:(?: and | & |, | ?/ ?)[a-z ]{{3,25}})?"
+        if spaced:
+            heading, words = re.sub(r" \??", "", heading), words.replace(" ", "")
+        if re.fullmatch(heading, words):
             # "Languages: Go, SQL" is a line of a skills section, not the start of another.
             inline = bool(rest.strip(" *_"))
             return None if inline and kind == "other" and "education" not in words else kind
