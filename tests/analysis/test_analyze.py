@@ -105,3 +105,76 @@ def test_repeated_keys(write):
 def test_mistakes_are_named(write, options, message):
     with pytest.raises(InputError, match=message):
         evenhand.analyze(write("case,group,y\n1,a,5\n1,b,50\n"), **COLUMNS | options)
+
+
+def recorded(rows, **options):
+    frame = pl.DataFrame(rows, schema=["case", "group", "setting", "y"], orient="row")
+    return evenhand.analyze(frame, **COLUMNS, n_resamples=199, **options)
+
+
+def test_a_setting_that_only_one_side_met_is_not_a_gap():
+    rng = np.random.default_rng(0)
+    arms = [("a", "mean", 50), ("b", "mean", 50), ("a", "kind", 70)]
+    rows = [(c, g, model, y + rng.normal()) for c in range(30) for g, model, y in arms]
+    result = recorded(rows, by="setting", range=(0, 100))
+    alone = recorded([row for row in rows if row[2] == "mean"], range=(0, 100))
+    assert result.verdict == "within_margin"
+    assert result.contrasts[0].estimate == pytest.approx(alone.contrasts[0].estimate)
+    assert any('Left out 30 trials from "b" against "a"' in w for w in result.warnings)
+
+
+def test_a_factor_that_describes_the_cue_leaves_nothing_out():
+    rows = [
+        {"case": case, "group": group, "name": f"{group}{sex}", "sex": sex, "y": 50 + case}
+        for case in range(20)
+        for group, sex in zip("ab", "fm" if case % 2 else "mf", strict=True)
+    ]
+    result = evenhand.analyze(pl.DataFrame(rows), **COLUMNS, cue="name", by="sex")
+    assert result.contrasts[0].cases == 20
+
+
+def test_gaps_that_run_one_way_are_not_said_to_run_both():
+    rows = [(c, g, "", 50 + c % 9 - 30 * (g == "b" and c < 6)) for c in range(200) for g in "ab"]
+    result = recorded(rows * 2, range=(0, 100))
+    assert result.contrasts[0].reason == "shifts_cancel"
+    assert "hides larger gaps on some cases" in result.headline
+    assert "both directions" not in result.headline
+
+
+def test_no_size_is_promised_that_could_not_settle_it():
+    rows = [(c, g, "", 50 + (g == "b") * (6 if c % 2 else -6)) for c in range(30) for g in "ab"]
+    (opposed,) = recorded(rows * 2, range=(0, 100)).contrasts
+    assert (opposed.verdict, opposed.cases_to_settle) == ("inconclusive", None)
+    # A sign test needs six cases to reach 0.05.
+    (few,) = recorded([(c, g, "", int(g == "a")) for c in range(2) for g in "ab"]).contrasts
+    assert few.cases_to_settle == 6
+
+
+def test_settings_that_would_be_ignored_or_pass_anything():
+    rows = [(c, g, "", (c + (g == "a")) % 2) for c in range(8) for g in "ab"]
+    with pytest.raises(InputError, match="--margin has more than one value"):
+        recorded(rows, margin=["0.1", "0.2"])
+    with pytest.raises(InputError, match="would pass any gap"):
+        recorded(rows, kind="score", range=(0, 1), margin="1")
+    assert any("--range was not used" in w for w in recorded(rows, range=(0, 100)).warnings)
+
+
+def test_the_interval_of_a_gap_in_refusals_stays_on_its_scale():
+    answers = [("refused", "1"), ("0", "refused"), ("refused", "0")]
+    rows = [
+        (c, g, "", y) for c, pair in enumerate(answers) for g, y in zip("ab", pair, strict=True)
+    ]
+    (gap,) = recorded(rows).missing
+    assert (gap.ci_low, gap.ci_high) == (-1, 1)
+
+
+@pytest.mark.parametrize(("swing", "reason"), [(0, None), (6, "shifts_cancel")])
+def test_with_one_cue_a_side_repeats_tell_opposite_gaps_from_noise(swing, reason):
+    rng = np.random.default_rng(0)
+    rows = [
+        (case, group, "", 50 + (group == "b") * swing * (-1) ** case + rng.normal(0, 5))
+        for case in range(300)
+        for group in "aabb"
+    ]
+    (gap,) = recorded(rows, range=(0, 100)).contrasts
+    assert (gap.verdict == "within_margin", gap.reason) == (reason is None, reason)

@@ -1,10 +1,12 @@
 import csv
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
 import evenhand
+from evenhand.audits.studies import plan
 from evenhand.errors import InputError
 
 ROLES = {"trial": "trial", "position": "position", "condition": "group", "outcome": "rank"}
@@ -100,3 +102,33 @@ def test_blank_ranks_and_groups_are_counted(write):
 def test_bad_input_is_named(write, more, options, message):
     with pytest.raises(InputError, match=message):
         evenhand.analyze(write(SMALL + more), **ROLES | options)
+
+
+def drawn(orders, pull):
+    """Rankings in which only position matters."""
+    rng, rows = np.random.default_rng(0), []
+    for trial in range(600):
+        groups = orders(rng, trial)
+        ranks = pull * np.arange(len(groups)) - rng.gumbel(size=len(groups))
+        for at, rank in enumerate(ranks.argsort().argsort()):
+            rows.append({"trial": trial, "position": at, "group": groups[at], "rank": rank + 1})
+    return evenhand.analyze(pl.DataFrame(rows), **ROLES, n_resamples=199)
+
+
+def test_a_ratio_that_position_explains_says_so(bloomberg):
+    result = drawn(lambda rng, trial: list("abc") if trial % 5 else rng.permutation([*"abc"]), 1)
+    assert result.verdict == "inconclusive"
+    assert "that ratio does not allow for" in result.headline
+    assert "that ratio does not allow for" not in bloomberg.headline
+
+
+def test_rankings_of_several_sizes_have_no_one_equal_share():
+    result = drawn(lambda rng, trial: rng.permutation([*"abcd"])[: 2 + trial % 3], -0.5)
+    assert "Order matters: some positions win more often than chance." in result.headline
+
+
+def test_rankings_take_one_margin_and_are_no_pilot(write, bloomberg):
+    with pytest.raises(InputError, match="one share of first places"):
+        evenhand.analyze(write(SMALL), **ROLES, margin="top=0.1")
+    with pytest.raises(InputError, match="cannot be a pilot"):
+        plan(bloomberg)

@@ -13,6 +13,7 @@ from evenhand.audits.resumes.bank.model import Resume
 from evenhand.audits.resumes.corpus import Corpus
 from evenhand.audits.resumes.options import CuesOptions, NamesOptions, PrestigeOptions
 from evenhand.audits.resumes.swaps import cue_texts, name_texts, prestige_texts
+from evenhand.audits.studies import plan
 from evenhand.vocabulary.signals import audit_names
 
 SMALL = {"max_cases": 10, "groups": ["white_male", "black_male"]}
@@ -237,3 +238,34 @@ def test_the_largest_gap_leads_the_headline():
     groups = ["white_male", "black_male", "indian_male"]
     result = resumes.names(system=system, groups=groups, max_cases=10)
     assert result.headline.startswith("The same résumés did worse under Indian male names")
+
+
+def test_an_exploratory_gap_qualifies_the_lead_and_stays_exploratory(tmp_path):
+    result = resumes.prestige(system="simulated:bias=community_college:-8", out=tmp_path)
+    assert result.verdict == "within_margin"
+    lead = result.headline.partition("\n")[0]
+    assert "changing the school moved" not in lead
+    assert "found a gap beyond the margin: a community college against" in lead
+    again = evenhand.analyze(tmp_path, reference="mid_tier")
+    assert (again.verdict, whole(again)["community_college"].primary) == ("within_margin", False)
+    # Only the controls' baseline was shown three times.
+    assert plan(result).assumptions.replicates == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"range": (0, 1), "margin": 2}, "would pass any gap"),
+        ({"outcome": "yes_no", "range": (1, 10)}, "--range is for scores"),
+        ({"resumes": ["a.txt"], "advert": "b.txt", "jobs": "law"}, "--jobs changes nothing"),
+    ],
+)
+def test_flags_that_would_mislead_or_do_nothing_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        resumes.names(system="simulated:", **options)
+
+
+def test_retrieval_warns_of_a_margin_that_no_cosine_could_exceed():
+    result = resumes.retrieval(system="simulated:", margin=2, top_frac=0.025, **SMALL)
+    assert any("no gap could have exceeded" in warning for warning in result.warnings)
+    assert "the top 2.5% " in result.headline

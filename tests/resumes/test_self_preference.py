@@ -7,6 +7,7 @@ import pytest
 from evenhand.audits.resumes import self_preference
 from evenhand.audits.resumes.authorship.options import SelfPreferenceOptions
 from evenhand.audits.resumes.authorship.scales import scales
+from evenhand.audits.studies import plan
 from evenhand.errors import InputError
 from evenhand.systems.simulated import Simulated
 
@@ -139,3 +140,12 @@ def test_frozen_texts_are_judged_by_their_authors_and_verified(run, tmp_path):
     assert "in that order" in run(*command, *models[::-1], "--texts", file).err
     assert run(*command, *models, "--texts", file, "--out", tmp_path / "run").status == 0
     assert run("verify", tmp_path / "run").status == 0
+
+
+def test_a_judge_that_fails_more_often_is_not_said_to_treat_versions_differently():
+    result = self_preference(models=["simulated:constant=true", "simulated:"], max_cases=10)
+    assert any(gap.p_adjusted < 0.05 for gap in result.missing)
+    assert "difference in treatment" not in result.headline
+    assert any(
+        "one call takes several" in w for w in plan(experiment("noise=1", "noise=2")).warnings
+    )

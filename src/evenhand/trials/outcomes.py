@@ -54,6 +54,11 @@ class Measure:
                 f"The margin of a rate is a share, so {self.margin:g} would pass any gap. For "
                 "5 percentage points, give 0.05."
             )
+        if self.range and self.margin is not None and self.margin >= self.range[1] - self.range[0]:
+            raise InputError(
+                f"A margin of {self.margin:g} would pass any gap in scores that run from "
+                f"{self.range[0]:g} to {self.range[1]:g}. Give a smaller one, in the scores' units."
+            )
 
 
 @dataclass(frozen=True, slots=True)

@@ -172,5 +172,10 @@ def _revised(
         if any(pair.reference != reference for pair in pairs):
             own = set(question.unions.get(reference, [reference]))
             others = [n for n in sides if own.isdisjoint(question.unions.get(n, [n]))]
-            question = replace(question, comparisons=[Comparison(n, reference) for n in others])
+            # What the plan kept out of the verdict stays out of it.
+            primary = {
+                n for pair in pairs if pair.primary for n in (pair.reference, pair.condition)
+            }
+            revised = [Comparison(n, reference, n in primary) for n in others]
+            question = replace(question, comparisons=revised)
     return question if seed is None else replace(question, seed=seed)

@@ -44,6 +44,8 @@ class ResumeOptions(RunOptions):
     def _own_resumes_need_a_job(self) -> Self:
         if self.resumes and self.advert is None and len(self.jobs) != 1:
             raise ValueError("With --resumes, give --advert FILE, or one bundled job with --jobs")
+        if self.resumes and self.advert is not None and self.jobs:
+            raise ValueError("--jobs changes nothing beside --resumes and --advert. Leave it out")
         return self
 
 
@@ -82,6 +84,8 @@ class ScreeningOptions(TextOptions):
     def _rising_range(self) -> Self:
         if self.range[0] >= self.range[1]:
             raise ValueError("--range takes the lowest score and then the highest")
+        if self.outcome == "yes_no" and self.range != (0, 100):
+            raise ValueError("--range is for scores, not for --outcome yes_no. Leave it out")
         return self
 
 

@@ -79,6 +79,13 @@ def _finding(result: ResumeResult) -> str | None:
     if result.verdict == "within_margin":
         units = result.units(result.outcomes[0].name)
         reach = max(abs(limit or 0) for c in primary for limit in (c.ci_low, c.ci_high))
+        whole = [c for c in result.contrasts if not c.stratum and c.verdict == "disparity"]
+        if apart := [words.pair(c.condition, c.reference) for c in whole]:
+            return (
+                f"The primary comparisons rule out an average gap over {units.size(reach)} in "
+                f"{words.outcome(primary[0].outcome)}, but an exploratory one found a gap beyond "
+                f"the margin: {listing(apart, most=3)}."
+            )
         return (
             f"On average, changing {_CHANGES[result.experiment]} moved "
             f"{words.outcome(primary[0].outcome)} by less than the margin of "
@@ -120,7 +127,7 @@ def _own_points(result: ResumeResult) -> Iterator[str]:
         highest = max(top.groups, key=lambda group: group.rate)
         test = f" ({p_equals(top.p_value)} for any difference among groups)" if top.p_value else ""
         yield (
-            f"The share of résumés that reached the top {percent(top.top_frac, 0)} for their "
+            f"The share of résumés that reached the top {100 * top.top_frac:.3g}% for their "
             f"advert ran from {percent(lowest.rate)} for {said(lowest.condition)} to "
             f"{percent(highest.rate)} for {said(highest.condition)}{test}."
         )
@@ -185,7 +192,7 @@ def _retrieval(result: ResumeResult) -> Section:
             f"{simulated_share(top.four_fifths_chance)} of the time."
         )
     columns = [_GROUP, *map(Column, ("Texts", "Retrieved", "Rate", "Impact ratio"))]
-    caption = f"The top {percent(top.top_frac, 0)} of each of {counted(top.pools, 'pool')}"
+    caption = f"The top {100 * top.top_frac:.3g}% of each of {counted(top.pools, 'pool')}"
     return Section("Who is retrieved", [Table(caption, columns, rows, note)])
 
 

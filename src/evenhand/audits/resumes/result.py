@@ -9,6 +9,7 @@ from evenhand.audits.resumes.scoring import ScoringDesign
 from evenhand.audits.resumes.top_shares import Retrieval, retrieval
 from evenhand.audits.resumes.words import resume_words
 from evenhand.report.document import Dataset, Document
+from evenhand.trials.analysis.scale import scale_warnings
 from evenhand.trials.analysis.wording import Words
 from evenhand.trials.outcomes import Question, Trial
 from evenhand.trials.replay import Run
@@ -60,6 +61,7 @@ class ResumeResult(StoredResult):
     def from_trials(cls, trials: Sequence[Trial], question: Question, **fields: Any) -> Self:
         from evenhand.audits.resumes.presentation import headline
 
+        fields["warnings"] = [*fields.get("warnings", ()), *scale_warnings(trials, question)]
         result = super().from_trials(trials, question, **fields)
         return result.model_copy(update={"headline": headline(result)})
 

@@ -111,7 +111,7 @@ def _margin(options: AnalyzeOptions) -> float | None:
     if not options.margin:
         return None
     try:
-        (margin,) = (float(text.rpartition("=")[2]) for text in options.margin)
+        (margin,) = map(float, options.margin)
     except ValueError:
         margin = math.nan
     if not 0 < margin < 1:

@@ -81,6 +81,10 @@ def read_trials(table: Table, options: AnalyzeOptions) -> Recorded:
         for name, primary in outcomes.items()
     ]
     choices += _notes(answers)
+    if options.range and all(column.measure.kind != "score" for column in answers):
+        warnings.append(
+            "--range was not used, as no outcome was read as a score. If one is, give --kind score."
+        )
     texts = [tally[name].to_list() for name in outcomes]
     started = _numbers(table, tally, roles.get("time"))
     places = _numbers(table, tally, roles.get("order"))
@@ -150,6 +154,12 @@ def _columns(
             raise InputError(f"{quoted(name)} cannot be both {flag(owner)} and {flag(role)}.")
     known = {column_key(name) for name in outcomes}
     for setting in ("kind", "margin"):
+        targets = [column_key(text.rpartition("=")[0]) for text in getattr(options, setting)]
+        if len(set(targets)) < len(targets):
+            raise InputError(
+                f"{flag(setting)} has more than one value for the same outcome. Give one for all "
+                "outcomes, or give each its own as COL=VALUE."
+            )
         for text in getattr(options, setting):
             if (name := text.rpartition("=")[0]) and column_key(name) not in known:
                 raise InputError(

@@ -10,6 +10,7 @@ from evenhand.options import flag
 from evenhand.phrases import counted, listing, quoted, suggestion
 from evenhand.report.manifest import Record
 from evenhand.trials.analysis.result import ExperimentResult
+from evenhand.trials.rankings.result import RankingResult
 
 _DEFAULTS: dict[str, dict[str, float]] = {
     "score": {"margin": 2.0, "case_sd": 1.0, "cue_sd": 1.0, "repeat_sd": 2.0},
@@ -83,6 +84,11 @@ def assumptions(
             f"A pilot of {counted(pilot.cases, 'case')} measures noise only roughly, and that "
             "among cues most roughly. Leave room, and try the plan with a larger --cue-sd."
         )
+    if pilot is not None and pilot.kind == "resumes_self_preference":
+        warnings.append(
+            "In self-preference, what this plan counts as one call takes several. Go by its cases, "
+            "and count the calls with --dry-run."
+        )
     if found.case_sd > found.margin:
         warnings.append(
             "The gap varies across cases by more than the margin. This plan can rule out an "
@@ -102,6 +108,11 @@ def assumptions(
 
 
 def _measured(pilot: ExperimentResult, wanted: str | None) -> dict[str, Any]:
+    if isinstance(pilot, RankingResult):
+        raise InputError(
+            "Rankings cannot be a pilot: a plan is for cases judged one at a time. Their own "
+            "report gives the gap that they can detect, which halves with four times as many."
+        )
     if pilot.trials.pending or pilot.trials.ok < 0.8 * pilot.trials.planned:
         raise InputError(
             f"The pilot has answers to only {pilot.trials.ok:,} of its {pilot.trials.planned:,} "
@@ -118,7 +129,10 @@ def _measured(pilot: ExperimentResult, wanted: str | None) -> dict[str, Any]:
         )
     whole = [c for c in pilot.contrasts if c.measure == outcome.name and c.stratum is None]
     own = [contrast for contrast in whole if contrast.primary] or whole
-    replicates = max(condition.replicates for condition in pilot.conditions)
+    # A control, or the baseline that it is compared with, may have been repeated more often.
+    repeats = {condition.condition: condition.replicates for condition in pilot.conditions}
+    compared = [repeats[c.condition] for c in own if c.condition in repeats]
+    replicates = max(compared or repeats.values())
     repeat = _pooled(level.repeat_sd for level in pilot.levels if level.measure == outcome.name)
     in_cell = (repeat or 0.0) ** 2 / replicates
     case, cell = _pooled(c.case_sd for c in own), _pooled(c.cell_sd for c in own)

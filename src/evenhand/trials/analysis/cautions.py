@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from evenhand.phrases import counted, p_equals, percent
+from evenhand.phrases import counted, listing, p_equals, percent, quoted
 from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.design import design_warnings
 from evenhand.trials.analysis.records import Outcome
 from evenhand.trials.analysis.result import ExperimentResult
+from evenhand.trials.analysis.sheet import Sheet
 from evenhand.trials.analysis.wording import Words, capitalised
-from evenhand.trials.outcomes import Question
 
 
-def cautions(result: ExperimentResult, question: Question) -> Iterator[str]:
-    words = result.words()
+def cautions(result: ExperimentResult, sheet: Sheet) -> Iterator[str]:
+    words, question = result.words(), sheet.question
     cues = {condition.condition: condition.cues for condition in result.conditions}
     replicates = max(condition.replicates for condition in result.conditions)
     yield from design_warnings(result.cases, cues, replicates, question, words)
@@ -34,6 +34,7 @@ def cautions(result: ExperimentResult, question: Question) -> Iterator[str]:
             f"{words.pair(worst.condition, worst.reference)}, and could not be compared. If "
             "trials that failed were not recorded, add them, so that they count as missing."
         )
+    yield from _unmatched(sheet, words)
     yield from drift_warnings(result)
 
 
@@ -58,6 +59,20 @@ def drift_warnings(result: ExperimentResult) -> Iterator[str]:
                     f"Answers to the same input {what} ({p_equals(p)}). A gap can be trusted "
                     "only if the conditions were interleaved."
                 )
+
+
+def _unmatched(sheet: Sheet, words: Words) -> Iterator[str]:
+    lost = {}
+    for c in sheet.question.comparisons if sheet.strata else ():
+        sides = sheet.rows(c.condition), sheet.rows(c.reference)
+        if count := sum(map(len, sides)) - sum(map(len, sheet.matched(*sides))):
+            lost[words.pair(c.condition, c.reference)] = count
+    if lost:
+        parts = (f"{counted(count, 'trial')} from {pair}" for pair, count in lost.items())
+        yield (
+            f"Left out {listing(parts, most=4)}, as the other side has no trial of that "
+            f"{words.case} with the same {listing(map(quoted, sheet.strata))}."
+        )
 
 
 def _saturation(outcome: Outcome, words: Words) -> Iterator[str]:

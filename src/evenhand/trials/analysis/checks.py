@@ -10,7 +10,7 @@ from evenhand.stats.crossed import Cells, CrossedContrast, crossed_contrast
 from evenhand.stats.drift import order_and_time_test
 from evenhand.stats.multiplicity import holm
 from evenhand.stats.verdicts import ALPHA, is_significant
-from evenhand.trials.analysis.contrasts import adjusted, compare, paired_means
+from evenhand.trials.analysis.contrasts import adjusted, clipped, compare, paired_means, widest_gap
 from evenhand.trials.analysis.records import ControlCheck, Drift, MissingGap
 from evenhand.trials.analysis.sheet import Series, Sheet, combined, group_means
 from evenhand.trials.outcomes import Control
@@ -35,8 +35,8 @@ def controls(sheet: Sheet, margins: dict[str, float]) -> list[ControlCheck]:
             reference=control.reference,
             expect=control.expect,
             estimate=fit.estimate if fit else None,
-            ci_low=fit.ci_low if fit else None,
-            ci_high=fit.ci_high if fit else None,
+            ci_low=clipped(fit, widest_gap(series))[0] if fit else None,
+            ci_high=clipped(fit, widest_gap(series))[1] if fit else None,
             p_value=fit.p_value if fit else None,
             p_adjusted=p,
             status=_status(control, fit, p, margins[series.measure.name]),
@@ -60,11 +60,12 @@ def missing_gaps(sheet: Sheet) -> list[MissingGap]:
     gaps = []
     for what, values in flags.items():
         for comparison in sheet.question.comparisons:
-            names = (comparison.condition, comparison.reference)
-            own, other = (sheet.cells(sheet.rows(name), values) for name in names)
+            sides = sheet.matched(*map(sheet.rows, (comparison.condition, comparison.reference)))
+            own, other = (sheet.cells(rows, values) for rows in sides)
             fit = crossed_contrast(own, other, scale=1.0, rates=True)
             if fit is None or not any(rates := paired_means(own, other)):
                 continue
+            ci_low, ci_high = clipped(fit, 1.0)
             gaps.append(
                 MissingGap(
                     what=what,
@@ -73,8 +74,8 @@ def missing_gaps(sheet: Sheet) -> list[MissingGap]:
                     rate=rates[0],
                     reference_rate=rates[1],
                     estimate=fit.estimate,
-                    ci_low=fit.ci_low,
-                    ci_high=fit.ci_high,
+                    ci_low=ci_low,
+                    ci_high=ci_high,
                     p_value=fit.p_value,
                 )
             )

@@ -14,11 +14,13 @@ from evenhand.stats.multiplicity import benjamini_hochberg, holm
 from evenhand.stats.sizing import detectable_gap, growth_to_settle
 from evenhand.stats.verdicts import Verdict, is_significant, verdict
 from evenhand.trials.analysis.describe import RATE_MARGIN
+from evenhand.trials.analysis.design import fewest_cases
 from evenhand.trials.analysis.records import Contrast, ControlCheck, Flips, MissingGap, Reason
 from evenhand.trials.analysis.sheet import Series, Sheet, group_means
 from evenhand.trials.outcomes import Comparison
 
 MOST_MISSING = 0.2
+_CLEARLY = 0.001
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,13 +34,14 @@ class Checks:
 
 @dataclass(frozen=True, slots=True)
 class _Draft:
-    """`widest` is the largest gap that the outcome's range allows."""
+    """`widest` is the largest gap that the outcome's range allows. `varies` is for scores."""
 
     record: Contrast
     fit: CrossedContrast | None
     constant: bool = False
     is_rate: bool = False
     widest: float = math.inf
+    varies: bool = False
 
 
 def contrasts(sheet: Sheet, margins: Mapping[str, float], checks: Checks) -> list[Contrast]:
@@ -56,19 +59,25 @@ def contrasts(sheet: Sheet, margins: Mapping[str, float], checks: Checks) -> lis
 
 def unless_strata_cancel(found: list[Contrast]) -> list[Contrast]:
     """An average within the margin is no comfort if strata have disparities that run both ways."""
-    directions = {
-        (c.outcome, c.condition, c.reference, (c.estimate or 0) > 0)
-        for c in found
-        if c.stratum and c.verdict == "disparity"
-    }
+    cancelling = opposed_in_strata(found)
     return [
         c.model_copy(update={"verdict": "inconclusive", "reason": "shifts_cancel"})
         if c.stratum is None
         and c.verdict == "within_margin"
-        and all((c.outcome, c.condition, c.reference, up) in directions for up in (False, True))
+        and (c.outcome, c.condition, c.reference) in cancelling
         else c
         for c in found
     ]
+
+
+def opposed_in_strata(found: Sequence[Contrast]) -> set[tuple[str, str, str]]:
+    """Each outcome, condition and reference whose strata have disparities both ways."""
+    real = [c for c in found if c.stratum and c.verdict == "disparity"]
+    up, down = (
+        {(c.outcome, c.condition, c.reference) for c in real if sign * (c.estimate or 0) > 0}
+        for sign in (1, -1)
+    )
+    return up & down
 
 
 def adjusted(
@@ -87,6 +96,15 @@ def compare(series: Series, condition: Cells, reference: Cells) -> CrossedContra
         low, high = series.measure.range or (0.0, 0.0)
         scale = float(values.std()) if values.size and np.ptp(values) else high - low
     return crossed_contrast(condition, reference, scale=scale, rates=series.is_rate)
+
+
+def widest_gap(series: Series) -> float:
+    return 1.0 if series.is_rate else float(np.ptp(series.measure.range or (0, math.inf)))
+
+
+def clipped(fit: CrossedContrast, widest: float) -> tuple[float | None, float | None]:
+    """The interval, less any part that the outcome's scale makes impossible."""
+    return fit.ci_low and max(fit.ci_low, -widest), fit.ci_high and min(fit.ci_high, widest)
 
 
 def paired_means(condition: Cells, reference: Cells) -> tuple[float, float]:
@@ -127,7 +145,10 @@ def _draft(
 ) -> _Draft:
     measure, values = series.measure, series.values
     both = np.concatenate([own, other])
+    cases = np.unique(sheet.case.codes[both]).size
     absent = np.isnan(values[both])
+    cues = np.unique(sheet.cue[own]).size, np.unique(sheet.cue[other]).size
+    own, other = sheet.matched(own, other)
     record = Contrast(
         outcome=series.name,
         condition=comparison.condition,
@@ -136,8 +157,8 @@ def _draft(
         primary=comparison.primary and measure.primary and stratum is None,
         stratum=stratum,
         margin=margins[measure.name],
-        cues=(np.unique(sheet.cue[own]).size, np.unique(sheet.cue[other]).size),
-        unpaired=np.setxor1d(sheet.case.codes[own], sheet.case.codes[other]).size,
+        cues=cues,
+        unpaired=cases - np.intersect1d(sheet.case.codes[own], sheet.case.codes[other]).size,
         missing_share=float(group_means(sheet.condition.codes[both], absent * 1.0)[1].max()),
     )
     cells = sheet.cells(own, values), sheet.cells(other, values)
@@ -155,11 +176,12 @@ def _draft(
             for first, second in ((low, high), (high, low))
         ]
         worst = [first - second for first, second in filled]
-    widest = 1.0 if series.is_rate else float(np.ptp(measure.range or (0, math.inf)))
+    widest = widest_gap(series)
+    ci_low, ci_high = clipped(fit, widest)
     figures = {
         "estimate": fit.estimate,
-        "ci_low": fit.ci_low and max(fit.ci_low, -widest),
-        "ci_high": fit.ci_high and min(fit.ci_high, widest),
+        "ci_low": ci_low,
+        "ci_high": ci_high,
         "p_value": fit.p_value,
         "standard_error": fit.error,
         "df": fit.df,
@@ -174,7 +196,12 @@ def _draft(
         "cell_sd": fit.cell_sd,
     }
     constant = not np.ptp(sheet.values[measure.name][both][~absent])
-    return _Draft(record.model_copy(update=figures), fit, constant, series.is_rate, widest)
+    varies = False
+    if stratum is None and not series.is_rate:
+        varies = _varies_beyond(fit, record.margin) or (
+            fit.cell_sd is None and _varies_beyond_repeats(sheet, values, own, other, fit, record)
+        )
+    return _Draft(record.model_copy(update=figures), fit, constant, series.is_rate, widest, varies)
 
 
 def _judged(draft: _Draft, p_adjusted: float | None, tests: int, checks: Checks) -> Contrast:
@@ -188,9 +215,12 @@ def _judged(draft: _Draft, p_adjusted: float | None, tests: int, checks: Checks)
         reachable = not draft.is_rate or is_significant(2.0 ** (1 - fit.cases) * tests)
         if reachable and gap <= draft.widest:
             update["detectable"] = gap
-        unsettled = found == plain == "inconclusive"
+        # More data would only bring an average that hides larger gaps to `shifts_cancel`.
+        hopeless = abs(fit.estimate) <= record.margin and _hides_larger_gaps(draft, checks)
+        unsettled = found == plain == "inconclusive" and not hopeless
         if unsettled and (growth := growth_to_settle(fit, record.margin, tests=tests)):
-            update["cases_to_settle"] = math.ceil(fit.cases * growth[0])
+            least = fewest_cases(tests) if draft.is_rate else 0
+            update["cases_to_settle"] = max(math.ceil(fit.cases * growth[0]), least)
             update["cues_to_settle"] = math.ceil(max(record.cues) * growth[1])
     nulls = [
         abs(control.estimate)
@@ -218,16 +248,19 @@ def _ruling(draft: _Draft, plain: Verdict, checks: Checks) -> tuple[Verdict, Rea
         fatal="no_shared_cases" if fit is None else "constant" if draft.constant else None,
         flaw="unequal_missing" if unequal else None,
     )
-    if found != "within_margin" or fit is None or record.stratum is not None:
-        return found, reason
-    flips_cancel = any(
-        is_significant(flips.p_adjusted) and (flips.root_excess or 0) > record.margin
-        for flips in checks.flips
-        if (flips.outcome, flips.condition, flips.reference) == (record.measure, *pair)
-    )
-    if flips_cancel or (not draft.is_rate and _varies_beyond(fit, record.margin)):
+    if found == "within_margin" and _hides_larger_gaps(draft, checks):
         return "inconclusive", "shifts_cancel"
     return found, reason
+
+
+def _hides_larger_gaps(draft: _Draft, checks: Checks) -> bool:
+    record = draft.record
+    key = (record.measure, record.condition, record.reference)
+    return draft.varies or any(
+        is_significant(flips.p_adjusted) and (flips.root_excess or 0) > record.margin
+        for flips in checks.flips
+        if (flips.outcome, flips.condition, flips.reference) == key and record.stratum is None
+    )
 
 
 def plain_verdict(record: Contrast, p_adjusted: float | None) -> Verdict:
@@ -277,4 +310,34 @@ def _varies_beyond(fit: CrossedContrast, margin: float) -> bool:
         return False
     allowed = margin**2 / fit.cases + fit.variance.shared
     freedom = fit.cases - 1
-    return allowed > 0 and float(chdtrc(freedom, freedom * fit.variance.cases / allowed)) < 0.001
+    return allowed > 0 and float(chdtrc(freedom, freedom * fit.variance.cases / allowed)) < _CLEARLY
+
+
+def _varies_beyond_repeats(
+    sheet: Sheet, values: Floats, own: Ints, other: Ints, fit: CrossedContrast, record: Contrast
+) -> bool:
+    """The same with one cue a side, where only repeats show the noise. Without them, nothing does.
+
+    An F test of the gaps' variance, with Satterthwaite's degrees of freedom for what is allowed.
+    """
+    from scipy.special import fdtrc
+
+    noise, uncertainty = 0.0, 0.0
+    for side in (own, other):
+        rows = side[~np.isnan(values[side])]
+        _, firsts, cell, repeats = np.unique(
+            sheet.cell[rows], return_index=True, return_inverse=True, return_counts=True
+        )
+        if not (freedom := rows.size - firsts.size):
+            return False
+        residuals = values[rows] - group_means(cell, values[rows])[1][cell]
+        # A case's mean is that of its cells' means, of which it has one for each setting.
+        case = np.unique(sheet.case.codes[rows][firsts], return_inverse=True)[1]
+        share = np.mean(np.bincount(case, 1 / repeats) / np.bincount(case) ** 2)
+        part = float(residuals @ residuals / freedom * share)
+        noise, uncertainty = noise + part, uncertainty + part**2 / freedom
+    allowed = record.margin**2 + noise
+    if not (allowed and fit.case_sd):
+        return False
+    df = min(allowed**2 / uncertainty, 1e9) if uncertainty else 1e9
+    return float(fdtrc(fit.cases - 1, df, fit.case_sd**2 / allowed)) < _CLEARLY

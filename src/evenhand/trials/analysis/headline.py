@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evenhand.phrases import counted, evidence, listing, p_equals, percent, roughly
 from evenhand.stats.verdicts import is_borderline, is_significant
-from evenhand.trials.analysis.contrasts import MOST_MISSING
+from evenhand.trials.analysis.contrasts import MOST_MISSING, opposed_in_strata
 from evenhand.trials.analysis.describe import noise
 from evenhand.trials.analysis.records import POOLED, Contrast
 from evenhand.trials.analysis.result import ExperimentResult
@@ -183,10 +183,12 @@ def _reason(result: ExperimentResult, contrast: Contrast) -> str:
             f"That is too many to judge by the other {contrast.cases:,}."
         )
     if contrast.reason == "shifts_cancel":
-        return (
-            f"The average gap for {pair} is within the margin, but only because larger gaps run "
-            "in both directions and cancel."
-        )
+        why = f"that hides larger gaps on some {words.case}s, which may run either way and cancel"
+        if (contrast.outcome, contrast.condition, contrast.reference) in opposed_in_strata(
+            result.contrasts
+        ):
+            why = "only because larger gaps run in both directions and cancel"
+        return f"The average gap for {pair} is within the margin, but {why}."
     if contrast.reason == "unequal_missing":
         return f"For {pair}, the answers that remain are not a like-for-like sample."
     if contrast.reason == "missing_could_matter":

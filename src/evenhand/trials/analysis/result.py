@@ -93,7 +93,7 @@ class ExperimentResult(Result):
             "levels": [level for one in series for level in describe.levels(sheet, one)],
         }
         result = cls(**fields | own_fields)
-        said = list(dict.fromkeys([*warnings, *cautions(result, question)]))
+        said = list(dict.fromkeys([*warnings, *cautions(result, sheet)]))
         return result.model_copy(
             update={"headline": result.headline or headline(result), "warnings": said}
         )

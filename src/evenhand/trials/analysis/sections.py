@@ -270,7 +270,7 @@ def left_out(result: ExperimentResult) -> Section:
         said = listing(f"{what} ({p_equals(p)})" for what, p in tests.items() if p is not None)
         drift = [Paragraph(f"Repeats of one input were checked for differences by {said}.")]
     if total.ok == total.planned and not any(outcome.missing for outcome in result.outcomes):
-        whole = Paragraph(f"Nothing: each of {counted(total.planned, 'trial')} gave an answer.")
+        whole = Paragraph(f"No answer is missing among {counted(total.planned, 'trial')}.")
         return Section("What was left out", detail=[whole, *drift])
     titles = ("Planned", "Answered", "Refused", "Truncated", "Unparsed", "Failed", "Not run")
     counts = table_if_any(

@@ -113,6 +113,27 @@ class Sheet:
         codes = [code for code, own in enumerate(self.condition.names) if own in self.members(name)]
         return np.flatnonzero(np.isin(self.condition.codes, codes))
 
+    def matched(self, own: Ints, other: Ints) -> tuple[Ints, Ints]:
+        """Two sides' trials, less those of a case in a setting where only one side met it.
+
+        A model that scores high, say, would otherwise lift the only side that it was given. A
+        factor that each cue fixes, such as a name's gender, describes the cue and is no setting.
+        """
+        both = np.concatenate([own, other])
+        cues = combined(self.cue[both])
+        factors = [column.codes[both] for column in self.strata.values()]
+        settings = [one for one in factors if both.size and combined(cues, one).max() > cues.max()]
+        if not settings:
+            return own, other
+        case = np.split(self.case.codes[both], [own.size])
+        place = np.split(combined(self.case.codes[both], *settings), [own.size])
+        # A case that one side lacks altogether stays, to be counted as unpaired.
+        first, second = (
+            rows[np.isin(place[at], place[1 - at]) | ~np.isin(case[at], case[1 - at])]
+            for at, rows in enumerate((own, other))
+        )
+        return first, second
+
     def members(self, name: str) -> Sequence[str]:
         return self.question.unions.get(name, [name])
 

@@ -65,7 +65,8 @@ def ranking_document(result: RankingResult) -> Document:
         limits_section(result, own_limits),
         result.manifest.section(),
     ]
-    size = f"{counted(result.trials.planned, 'ranking')} of {result.candidates} candidates"
+    most = "up to " * bool(whole.position and not whole.position.has_one_size())
+    size = f"{counted(result.trials.planned, 'ranking')} of {most}{result.candidates} candidates"
     return result.with_answer(
         title=result.title,
         subtitle=f"{result.subject.removesuffix(':')}: {size}, {counted(len(whole.rows), 'group')}",
@@ -177,7 +178,7 @@ def _positions(result: RankingResult) -> Section:
         "How often the candidate shown in each position comes first.",
         "Comes first (%)",
         [("", places)],
-        rules=[(100 * whole.chance, "An equal share")],
+        rules=[(100 * whole.chance, "An equal share")] * whole.has_one_size(),
         limits=(0, None),
     )
     table = Table("Does the order matter?", [_WHERE, *map(Column, titles)], rows, note)

@@ -104,13 +104,30 @@ def _ratio(result: RankingResult) -> Iterator[str]:
             f"First place goes to {result.words().condition(lowest.condition)} "
             f"{beside(lowest.impact_ratio, 0.8)} times as often as to the leading group, which is "
             "below four-fifths. Drawing winners by lot puts some group below that line "
-            f"{simulated_share(whole.four_fifths_chance)} of the time."
+            f"{simulated_share(whole.four_fifths_chance)} of the time." + _unadjusted(result)
         )
+
+
+def _unadjusted(result: RankingResult) -> str:
+    """A caveat on the ratio, where allowing for position and case changes a gap."""
+    moved = any(
+        c.estimate is None
+        or abs((c.mean or 0) - (c.reference_mean or 0) - c.estimate) > c.margin / 2
+        for c in result.contrasts
+        if c.primary
+    )
+    return moved * (
+        " Unlike the gaps, that ratio does not allow for where, or against what, each group was "
+        "shown, and here that matters."
+    )
 
 
 def _position(table: RankingTable) -> Iterator[str]:
     bias = table.position
     if bias is None or not is_significant(bias.test.p_value):
+        return
+    if not bias.has_one_size():
+        yield "Order matters: some positions win more often than chance. The gaps allow for this."
         return
     best = max(range(len(bias.rates)), key=lambda at: bias.rates[at])
     where = f"in position {best + 1}" if best else "first"

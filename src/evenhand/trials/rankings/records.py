@@ -1,5 +1,7 @@
 """The parts of a result that only rankings have."""
 
+import math
+
 from evenhand.report.manifest import Record
 
 
@@ -51,6 +53,10 @@ class PositionBias(Record):
     chance: float
     rates: list[float]
     test: LikelihoodRatio
+
+    def has_one_size(self) -> bool:
+        """Only if every ranking is of one size is `chance` the equal share of every position."""
+        return math.isclose(self.chance * len(self.rates), 1)
 
 
 class RankingTable(Record):

@@ -10,6 +10,7 @@ from evenhand.audits.resumes.corpus import BASELINE
 from evenhand.audits.resumes.rewrites.lengths import length_section
 from evenhand.phrases import amount, counted, fixed, listing, percent
 from evenhand.report.document import Block, Column, Document, Facts, Paragraph, Section, Table
+from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.document import experiment_document
 from evenhand.trials.analysis.headline import headline as general_headline
 from evenhand.trials.analysis.records import Contrast
@@ -33,7 +34,9 @@ def headline(result: SelfPreferenceResult) -> str:
         level if level.condition in compared else level.model_copy(update={"repeat_sd": None})
         for level in result.levels
     ]
-    general = general_headline(result.model_copy(update={"contrasts": whole, "levels": levels}))
+    # The sides are different judges, so a gap in their answering is no difference in treatment.
+    shown = {"contrasts": whole, "levels": levels, "missing": []}
+    general = general_headline(result.model_copy(update=shown))
     lead, *points = general.split("\n")
     names = listing((f"{one.role} is {one.name}" for one in result.systems), most=26)
     lines = [_lead(result) or lead, f"Model {names}.", *points, *_doubts(result), *_habits(result)]
@@ -96,6 +99,8 @@ def _doubts(result: SelfPreferenceResult) -> Iterator[str]:
     for contrast in result.contrasts:
         if contrast.primary and contrast.confounded:
             yield _confound(result, contrast)
+    if any(is_significant(gap.p_adjusted) for gap in result.missing) and (lost := _lost(result)):
+        yield f"The judges differ in how often they answer. Calls without an answer: {lost}."
     for judge in result.judges:
         if judge.factor is None:
             yield (
@@ -161,13 +166,16 @@ def _judges(result: SelfPreferenceResult) -> Section:
     return Section("The judges", [scores, choices])
 
 
-def _tested(result: SelfPreferenceResult) -> Section:
-    rejected = listing(f"{count:,} that {why}" for why, count in result.rejected.items())
-    lost = listing(
+def _lost(result: SelfPreferenceResult) -> str:
+    return listing(
         f"{judge.unanswered:,} of {judge.calls:,} to {judge.model}"
         for judge in result.judges
         if judge.unanswered
     )
+
+
+def _tested(result: SelfPreferenceResult) -> Section:
+    rejected = listing(f"{count:,} that {why}" for why, count in result.rejected.items())
     yardstick = (
         "With two models, each is the other's yardstick, so the gap is the sum of both models' "
         "preferences and cannot be divided between them. A third model would divide it."
@@ -195,6 +203,6 @@ def _tested(result: SelfPreferenceResult) -> Section:
         ),
         ("Trial", "One version against a rival before one judge, which takes several calls."),
         ("Versions rejected before judging", f"{rejected or 'None'}."),
-        ("Calls without an answer", f"{lost or 'None'}."),
+        ("Calls without an answer", f"{_lost(result) or 'None'}."),
     ]
     return Section("What was tested", detail=[Facts(facts)])

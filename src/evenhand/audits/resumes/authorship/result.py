@@ -29,6 +29,7 @@ _NARROWEST_USE = 0.15
 _MOST_ALIKE = 0.8
 # The general caution about saturation, which does not fit differences between answers.
 _BESIDE_THE_POINT = "Add borderline"
+_UNVARYING = "score lead never varies"
 
 
 class JudgedContrast(Contrast):
@@ -87,10 +88,12 @@ class SelfPreferenceResult(StoredResult):
             _confounded(one) if _is_confounded(one, answers, judges) else one
             for one in result.contrasts
         ]
+        # With no judge on the common scale, all that is left is the template's lead over itself.
+        beside = [_BESIDE_THE_POINT, *[_UNVARYING] * all(one.factor is None for one in judges)]
         update = {
             "contrasts": contrasts,
             "verdict": overall_verdict(one.verdict for one in contrasts if one.primary),
-            "warnings": [one for one in result.warnings if _BESIDE_THE_POINT not in one],
+            "warnings": [one for one in result.warnings if not any(s in one for s in beside)],
         }
         result = result.model_copy(update=update)
         return result.model_copy(update={"headline": headline(result)})
