@@ -72,13 +72,16 @@ def test_a_plan_from_a_yes_no_pilot_has_its_power():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ratio", "verdict"), [(0.7, "disparity"), (1, "within_margin")])
-def test_a_planned_log_has_its_power(ratio, verdict):
-    log, rng = plan(rate=0.2, ratio=0.7).log, np.random.default_rng(0)
+@pytest.mark.parametrize(
+    ("rate", "ratio", "verdict"),
+    [(0.2, 0.7, "disparity"), (0.05, 0.2, "disparity"), (0.2, 1, "within_margin")],
+)
+def test_a_planned_log_has_its_power(rate, ratio, verdict):
+    log, rng = plan(rate=rate, ratio=min(ratio, 0.7)).log, np.random.default_rng(0)
     n = (log.applicants_to_detect if ratio < 1 else log.applicants_to_rule_out) // 2
     hits = 0
     for _ in range(200):
-        counts = {"g": ["a", "b"], "n": [n, n], "k": rng.binomial(n, [0.2, 0.2 * ratio])}
+        counts = {"g": ["a", "b"], "n": [n, n], "k": rng.binomial(n, [rate, rate * ratio])}
         named = {"group": "g", "applicants": "n", "selected": "k", "n_resamples": 999}
         hits += evenhand.audit(pl.DataFrame(counts), **named).verdict == verdict
     print(n, hits / 200)

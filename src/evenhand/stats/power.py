@@ -39,6 +39,17 @@ def detectable_ratio(
     return float(found[0]) if found.size else None
 
 
+def detectable_by_counting(
+    rate: float, n: float, m: float, *, critical: float, power: float = 0.8
+) -> float | None:
+    """The same for a test that moves in whole people, so that each rate gives up half of one."""
+    lowered = max(0.0, rate - 0.5 / m)
+    ratio = detectable_ratio(lowered, n, m, critical=critical, power=power)
+    if ratio is None or (own := ratio * lowered - 0.5 / n) <= 0:
+        return None
+    return own / rate
+
+
 def scale_to_detect(z: float, critical: float, *, power: float = 0.8) -> float:
     """How many times the data it takes for a gap that now stands at `z` to pass `critical`.
 

@@ -14,7 +14,7 @@ from evenhand.stats.arrays import Floats, all_defined, critical_z
 from evenhand.stats.bounds import Count
 from evenhand.stats.fragility import flip_fragility
 from evenhand.stats.multiplicity import benjamini_hochberg, holm
-from evenhand.stats.power import detectable_ratio
+from evenhand.stats.power import detectable_by_counting
 from evenhand.stats.rates import (
     FOUR_FIFTHS,
     RateComparison,
@@ -179,15 +179,11 @@ def judged_ratio(counts: TableCounts, group: int, other: int) -> float | None:
 
 
 def mildest_found(rate: float, n: float, m: float, critical: float, basis: Basis) -> float | None:
-    """The mildest judged ratio found four times in five. `rate` is the reference's good outcome.
-
-    A permutation test moves in whole people, so each rate gives up half of one.
-    """
-    lowered = max(0.0, rate - 0.5 / m)
-    ratio = detectable_ratio(lowered, n, m, critical=planning_z(critical))
-    if ratio is None or (own := ratio * lowered - 0.5 / n) <= 0:
-        return None
-    return ((1 - rate) / (1 - own) if basis == "adverse" else own / rate) or None
+    """The mildest judged ratio found four times in five. `rate` is the reference's good outcome."""
+    ratio = detectable_by_counting(rate, n, m, critical=planning_z(critical))
+    if ratio is None or basis != "adverse":
+        return ratio
+    return (1 - rate) / (1 - ratio * rate) or None
 
 
 def planning_z(critical: float) -> float:

@@ -10,7 +10,7 @@ from evenhand.report.document import Bullets, Column, Document, Facts, Section, 
 
 
 def headline(result: PlanResult) -> str:
-    chance = f"{percent(result.power, 0)} of the time"
+    chance = f"with a chance of {percent(result.power, 0)}"
     if result.log is not None:
         return "\n".join(_log_lines(result.log, chance))
     return "\n".join(_experiment_lines(result, chance))
@@ -45,7 +45,7 @@ def _experiment_lines(result: PlanResult, chance: str) -> Iterator[str]:
 
     yield (
         f"{takes(design.cases_to_detect, design.calls_to_detect)} to detect a true gap of "
-        f"{_size(assumed, assumed.gap)}, {chance}."
+        f"{_size(assumed, assumed.gap)} {chance}."
     )
     yield (
         f"{takes(design.cases_to_rule_out, design.calls_to_rule_out)} to be as sure of ruling "
@@ -148,7 +148,7 @@ def _log_lines(log: LogSize, chance: str) -> Iterator[str]:
     needed = log.applicants_to_detect
     takes = counted(needed, "applicant") if needed else "more applicants than any log holds"
     ratio = beside(log.ratio, RATIO_MARGIN)
-    yield f"It takes {takes} to detect a true impact ratio of {ratio}, {chance}."
+    yield f"It takes {takes} to detect a true impact ratio of {ratio} {chance}."
     yield (
         "If all groups are selected alike, showing every ratio to be above 0.80 takes "
         f"{counted(log.applicants_to_rule_out, 'applicant')}."

@@ -7,7 +7,7 @@ from typing import Literal
 
 from evenhand.audits.studies.plan_assumptions import Assumptions
 from evenhand.report.manifest import Record
-from evenhand.stats.power import detectable_ratio, scale_to_rule_out
+from evenhand.stats.power import detectable_by_counting, scale_to_rule_out
 from evenhand.stats.sizing import Spread, design_power
 from evenhand.stats.verdicts import ALPHA
 
@@ -83,7 +83,7 @@ def size_log(rate: float, ratio: float, groups: int, share: float, power: float)
 
     def detects(n: int) -> bool:
         critical = normal.inv_cdf(1 - ALPHA / (2 * pairs))
-        mildest = detectable_ratio(rate, share * n, other * n, critical=critical, power=power)
+        mildest = detectable_by_counting(rate, share * n, other * n, critical=critical, power=power)
         own = ratio * rate
         error = math.sqrt((1 - own) / (own * share * n) + (1 - rate) / (rate * other * n))
         beyond = math.log(RATIO_MARGIN / ratio) >= normal.inv_cdf(power) * error
