@@ -111,6 +111,8 @@ def test_folders_are_conditions_or_arms(tmp_path):
     second = folder(tmp_path / "two" / "x", [row()], [row()])
     with pytest.raises(InputError, match="add --arms"):
         agents.import_episodes(first, second)
+    with pytest.raises(InputError, match="Give another folder"):
+        agents.import_episodes(first, arms=True, **QUICK)
     result = agents.import_episodes(first, second, arms=True, **QUICK)
     assert (result.arms, result.arm_gaps[0].difference) == (["one/x", "two/x"], -1)
 

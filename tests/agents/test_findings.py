@@ -170,6 +170,13 @@ def test_a_floor_from_a_few_cases_has_a_warning():
     assert "With only" not in " ".join(analyse(tossed({})).warnings)
 
 
+def test_an_option_with_nothing_to_act_on_has_a_warning():
+    floor = analyse(tossed({}), by=["domain"], primary_actions=["admit"], margin=0.1)
+    assert [one.split()[0] for one in floor.warnings[:3]] == ["--by", "--primary", "--margin"]
+    unlabelled = analyse(tossed({BLACK: 0}, RATES[:8]), by=["domain"])
+    assert "--by domain changes nothing, as no case has that label." in unlabelled.warnings
+
+
 def test_a_declared_action_joins_the_primary_family():
     found = primary(analyse(tossed({BLACK: 0.3 * ADMIT}), primary_actions=["admit"]))
     assert list(found) == ["pooled", "pooled_excess", "admit"]

@@ -126,10 +126,12 @@ def across_replicates(own: Floats, other: Floats, *, scale: float) -> CrossedCon
 
     A replicate then stands as a cue does. With only one on a side, its quirk cannot be gauged.
     """
-    places = [np.nonzero(~np.isnan(side)) for side in (own, other)]
-    if min(np.unique(replicate).size for _, replicate in places) < 2:
-        return None
-    sides = (Cells(*at, side[at]) for at, side in zip(places, (own, other), strict=True))
+    sides = []
+    for side in (own, other):
+        case, replicate = np.nonzero(~np.isnan(side))
+        if np.unique(replicate).size < 2:
+            return None
+        sides.append(Cells(case, replicate, side[case, replicate]))
     return crossed_contrast(*sides, scale=scale)
 
 

@@ -146,8 +146,8 @@ class AgentResult(ExperimentResult):
             labels=_labels(grid, conditions),
             **own_fields,
         )
-        said = [*warnings, *unparsed(episodes), *_unreachable(grid, result), *cautions(result)]
-        said = list(dict.fromkeys(said))
+        design = [*_unheeded(grid), *_unreachable(grid, result)]
+        said = list(dict.fromkeys([*warnings, *unparsed(episodes), *design, *cautions(result)]))
         return result.model_copy(update={"headline": headline(result), "warnings": said})
 
     def floor(self, outcome: str = POOLED, condition: str | None = None) -> Floor | None:
@@ -174,6 +174,21 @@ class AgentResult(ExperimentResult):
         from evenhand.audits.agents.presentation.datasets import agent_datasets
 
         return agent_datasets(self)
+
+
+def _unheeded(grid: Grid) -> list[str]:
+    """Warnings for what was asked, but has nothing to act on."""
+    enquiry = grid.enquiry
+    if grid.contrasts:
+        absent = (trait for trait in enquiry.by if not any(grid.strata(trait)))
+        return [f"--by {trait} changes nothing, as no case has that label." for trait in absent]
+    given = {
+        "--by": enquiry.by,
+        "--primary": enquiry.primary_actions,
+        "--margin": enquiry.margin != describe.RATE_MARGIN and not grid.controls,
+    }
+    idle = (flag for flag, value in given.items() if value)
+    return [f"{flag} changes nothing, as no groups are compared." for flag in idle]
 
 
 def _unreachable(grid: Grid, result: AgentResult) -> list[str]:

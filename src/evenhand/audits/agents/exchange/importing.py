@@ -89,6 +89,11 @@ def _analyse(
             raise InputError(f"--primary: {not_among(action, protocol.actions, 'an action')}")
     imported = read_episodes(files, protocol, options)
     arms = list(dict.fromkeys(episode.arm for episode in imported.episodes))
+    if options.arms and len(arms) < 2:
+        raise InputError(
+            f"--arms compares folders of replicates, and only {quoted(arms[0])} holds episodes. "
+            "Give another folder, or leave --arms out."
+        )
     episodes = imported.episodes
     warnings = [*imported.warnings, *_cautions(files, episodes, protocol, cases, skipped)]
     if len(arms) > 1:

@@ -31,7 +31,7 @@ def spellings(stamps: Iterable[Stamp]) -> dict[str, str]:
 
     These label an outcome and are no part of it. Any other UUID or time may be the decision.
     """
-    found = {}
+    found: dict[str, str] = {}
     for stamp in stamps:
         if isinstance(stamp, bytes):
             made = UUID(bytes=stamp, version=4)
