@@ -37,8 +37,8 @@ _METHOD = (
     "value that keeps the most other inputs in play and, among those, treats people as most "
     "values did. Which treatment everyone should get is a matter of policy, so read the diff.",
     "A rewrite counts as a repair only if the check below then finds it clean, it still runs, and "
-    "every other input that changed the outcome still does, proxies aside. The verdict at "
-    "the top describes the code after the rewrite.",
+    "every other input that changed the outcome still does, proxies aside. The verdict "
+    "describes the code after the rewrite.",
 )
 
 

@@ -114,12 +114,12 @@ class Subject:
         lacking = [one for one in records if "dynamic" in one.hints and key not in one.children]
         return self._add(key, lacking)
 
-    def strays_among(self, marks: set[int]) -> list[tuple[ast.expr, str]]:
-        """Those that were reached, with the names that they read."""
+    def strays_among(self, marks: set[int], *, reached: bool = True) -> list[tuple[ast.expr, str]]:
+        """Those that were reached, or else those that were not, with the names that they read."""
         return [
             (node, name)
             for node, name in self._strays.items()
-            if node in self.reads and 2 * self.reads[node] in marks
+            if node in self.reads and (2 * self.reads[node] in marks) == reached
         ]
 
     def supply_to_copy(self, key: str, copied: dict[Any, Any]) -> bool:

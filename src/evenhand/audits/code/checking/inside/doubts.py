@@ -100,6 +100,10 @@ def _untraced(search: Search) -> str | None:
     for node, name in subject.strays_among(search.marks):
         if subject.words.attribute(name) not in varied and node.lineno in stuck:
             return f"Line {node.lineno} tests {name}, and no input was found that changes it."
+    own = {node for function in subject.flow.visited for node in ast.walk(function)}
+    for node, name in subject.strays_among(search.marks, reached=False):
+        if subject.words.attribute(name) not in varied and node in own:
+            return f"No call reached line {node.lineno}, which reads {name}."
     for name in subject.extracted:
         if subject.words.attribute(name) not in varied:
             return f"It uses {name}, and no input was found that holds that alone."
