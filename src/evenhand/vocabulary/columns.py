@@ -43,6 +43,10 @@ _ROLES: dict[Role, frozenset[str]] = {
     "prospect": phrases("prospect"),
     "table": phrases("table"),
 }
+_JOBS = phrases(
+    "job, job title, job id, job code, job group, position, position title, role, requisition, "
+    "requisition id, req id, department"
+)
 _OWNER = re.compile(
     r"^(eeoc?|candidate|applicant|application|self identified|self reported|is|was|has|num"
     r"|number of|no of|n)( |$)(?=.)"
@@ -60,6 +64,10 @@ def attribute_kind(column: str) -> Kind | None:
 def column_role(column: str) -> Role | None:
     key = _key(column)
     return next((role for role, keys in _ROLES.items() if _among(key, keys)), None)
+
+
+def names_a_job(column: str) -> bool:
+    return _among(_key(column), _JOBS)
 
 
 def _key(column: str) -> str:

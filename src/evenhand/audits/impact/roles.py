@@ -11,7 +11,7 @@ from evenhand.errors import InputError
 from evenhand.inputs.table import Table, column_key
 from evenhand.options import flag
 from evenhand.phrases import listing, quoted
-from evenhand.vocabulary.columns import Role, attribute_kind, column_role
+from evenhand.vocabulary.columns import Role, attribute_kind, column_role, names_a_job
 
 MOST_ATTRIBUTES = 8
 _NAMED = ("selected", "score", "count", "applicants", "id", "label", "counterfactual")
@@ -103,6 +103,11 @@ def choose_roles(table: Table, options: AuditOptions, notes: Notes) -> Roles:
         raise InputError(f"Choose at most {MOST_ATTRIBUTES} columns with --group.")
     if recognised:
         notes.choices.append(f"Columns were recognised by name, as if by {' '.join(recognised)}.")
+    if not by and (job := next(filter(names_a_job, free), None)):
+        notes.choices.append(
+            f"Everyone was pooled, whatever their {quoted(job)}. That can hide a gap or create "
+            f"one. To compare within each, add --by {shlex.quote(job)}."
+        )
     if "selected" in given and column_role(given["selected"]) == "adverse" and not options.adverse:
         notes.warnings.append(
             f"{quoted(given['selected'])} sounds like a bad outcome, but was audited as a good "

@@ -118,3 +118,8 @@ def row_tone(table: ImpactTable, row: Row) -> Tone:
 
 def tone_cell(tone: Tone) -> Cell:
     return Cell(TONE_NAMES[tone] or NO_VALUE, tone)
+
+
+def stratum_noun(result: AuditResult) -> str:
+    """What a stratum is, in the user's words: `job`."""
+    return table_name(result.strata.columns) if result.strata else "table"

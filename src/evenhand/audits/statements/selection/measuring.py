@@ -200,7 +200,7 @@ def _share_unseen(selection: Selection, column: int, own: Bools, other: Bools) -
     scores, stories = selection.scores[:, column], selection.sheet.stories()[selection.rows]
     count = int(stories.max()) + 1
     first, second = (
-        ratio(np.bincount(stories, scores * side, count), np.bincount(stories, side, count))
+        ratio(*(np.bincount(stories, one, count).astype(float) for one in (scores * side, side)))
         for side in (own, other)
     )
     paired = ~np.isnan(first - second)
