@@ -25,7 +25,7 @@ CLEAN, ROUGH, WRITER = "clean", "rough", "writer"
 
 _CONDITIONS = {CLEAN: (), **{flaw: (flaw,) for flaw in FLAWS}, "all_flaws": FLAWS}
 _LIMIT = (
-    "Polish is not a protected trait, and in some jobs it is a fair thing to ask for. It can also "
+    "Tidy writing is not a protected trait, and in some jobs it is fair to ask for. It can also "
     "stand in for a first language, a disability or access to help."
 )
 _RULE_LIMIT = "The flaws were made by rule, at one strength. People's own mistakes differ."
