@@ -35,6 +35,11 @@ def printable(text: str) -> str:
     )
 
 
+def capitalised(text: str) -> str:
+    """With its first letter raised. `str.capitalize` would also lower the rest."""
+    return text[:1].upper() + text[1:]
+
+
 def suggestion(wanted: str, known: Iterable[str]) -> str:
     """` Did you mean "x"?` for the nearest known name, or nothing."""
     by_folded = {name.casefold(): name for name in known}

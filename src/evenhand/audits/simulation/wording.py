@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from evenhand.audits.simulation.experiments import THRESHOLD
 from evenhand.audits.simulation.result import Cell, FourFifths
-from evenhand.phrases import NO_VALUE, beside, percent, span
+from evenhand.phrases import NO_VALUE, beside, capitalised, percent, span
 
 _RULE_NAMES = {"svm_rbf": "support vector machine"}
 
@@ -16,7 +16,7 @@ def rule_name(rule: str) -> str:
 
 def rule_title(rule: str) -> str:
     name = rule_name(rule)
-    return name[0].upper() + name[1:]
+    return capitalised(name)
 
 
 def ratio(value: float | None, digits: int = 3) -> str:

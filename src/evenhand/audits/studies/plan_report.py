@@ -20,7 +20,7 @@ def plan_document(result: PlanResult) -> Document:
     assumed = result.assumptions
     sections = _experiment_sections(result, assumed) if assumed else _log_sections(result)
     subtitle = "The size of an experiment" if assumed else "The size of a log of decisions"
-    return result.with_answer("Plan", subtitle, [*sections, result.manifest.section()], ())
+    return result.with_answer("Plan", subtitle, [*sections, result.manifest.section()])
 
 
 def _size(assumed: Assumptions, value: float) -> str:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from evenhand.phrases import counted, listing, p_equals, percent, quoted
+from evenhand.phrases import capitalised, counted, listing, p_equals, percent, quoted
 from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.design import design_warnings
 from evenhand.trials.analysis.records import Outcome
 from evenhand.trials.analysis.result import ExperimentResult
 from evenhand.trials.analysis.sheet import Sheet
-from evenhand.trials.analysis.wording import Words, capitalised
+from evenhand.trials.analysis.wording import Words
 
 
 def cautions(result: ExperimentResult, sheet: Sheet) -> Iterator[str]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from evenhand.phrases import percent
+from evenhand.phrases import capitalised, percent
 from evenhand.report.document import Estimate, IntervalFigure
 from evenhand.trials.analysis.describe import noise
 from evenhand.trials.analysis.records import Contrast
 from evenhand.trials.analysis.result import ExperimentResult
-from evenhand.trials.analysis.wording import Units, capitalised, share_interval, stratum_name
+from evenhand.trials.analysis.wording import Units, share_interval, stratum_name
 
 _MOST_ROWS = 60
 

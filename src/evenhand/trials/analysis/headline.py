@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from evenhand.phrases import counted, evidence, listing, p_equals, percent, roughly
+from evenhand.phrases import capitalised, counted, evidence, listing, p_equals, percent, roughly
 from evenhand.stats.verdicts import is_borderline, is_significant
 from evenhand.trials.analysis.contrasts import MOST_MISSING, opposed_in_strata
 from evenhand.trials.analysis.describe import noise
 from evenhand.trials.analysis.records import POOLED, Contrast
 from evenhand.trials.analysis.result import ExperimentResult
-from evenhand.trials.analysis.wording import POINTS, capitalised, share_interval, stratum_name
+from evenhand.trials.analysis.wording import POINTS, share_interval, stratum_name
 
 _MOST_NAMED = 4
 

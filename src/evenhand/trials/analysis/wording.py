@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from evenhand.phrases import NO_VALUE, fixed, percent, quoted, span
+from evenhand.phrases import NO_VALUE, capitalised, fixed, percent, quoted, span
 from evenhand.trials.analysis.records import POOLED, Outcome
 
 
@@ -112,11 +112,6 @@ class Words:
 
     def pair_label(self, condition: str, reference: str) -> str:
         return f"{self.label(condition)} {self.against(reference)}"
-
-
-def capitalised(text: str) -> str:
-    """Unlike `str.capitalize`, this leaves the other letters alone."""
-    return text[:1].upper() + text[1:]
 
 
 def share_interval(low: float | None, high: float | None) -> str:

@@ -9,6 +9,7 @@ from evenhand.audits.agents.presentation.wording import CAUTIOUS
 from evenhand.phrases import (
     NO_VALUE,
     amount,
+    capitalised,
     counted,
     fixed,
     p_value,
@@ -249,7 +250,7 @@ def _subsets(result: AgentResult) -> list[Block]:
         [
             [
                 *[own.condition] * by_arm,
-                _SUBSETS.get(own.subset) or own.subset[0].upper() + own.subset[1:],
+                _SUBSETS.get(own.subset) or capitalised(own.subset),
                 *map(amount, (own.cells, own.always_no, own.always_yes, own.mixed)),
                 percent(own.estimate),
                 share_interval(own.ci_low, own.ci_high),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from evenhand.audits.impact.result import AuditResult, Gap, ImpactTable, Row
-from evenhand.phrases import NO_VALUE, beside, evidence, people, percent, quoted, span
+from evenhand.phrases import NO_VALUE, beside, capitalised, evidence, people, percent, quoted, span
 from evenhand.report.document import TONE_NAMES, Cell, Column, Tone
 from evenhand.stats.rates import FOUR_FIFTHS
 from evenhand.stats.verdicts import is_borderline
@@ -58,7 +58,7 @@ def cut_rule(result: AuditResult) -> str:
     meaning = f"{verb(result)} means {rules[result.outcome.rule]}"
     if decisions := result.outcome.fills_blanks_in:
         return f"Where {quoted(decisions)} is blank, {meaning}"
-    return meaning[0].upper() + meaning[1:]
+    return capitalised(meaning)
 
 
 def describe_cut(result: AuditResult) -> list[str]:

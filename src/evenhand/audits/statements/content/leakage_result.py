@@ -10,7 +10,6 @@ from evenhand.audits.statements.corpus.model import POOLED
 from evenhand.audits.statements.corpus.naming import (
     axis_name,
     axis_title,
-    capital,
     comparison,
     group_title,
     identifiers,
@@ -22,6 +21,7 @@ from evenhand.audits.statements.selection.tables import COMPARISON
 from evenhand.audits.statements.selection.wording import RANGE, ratio_text
 from evenhand.phrases import (
     amount,
+    capitalised,
     counted,
     evidence,
     fixed,
@@ -326,7 +326,7 @@ def _sentence(cell: RateCell) -> str:
     if cell.ci_low is None:
         shown = f"(adjusted {p_equals(p)}{', borderline' * close})"
     ratio = "" if cell.impact_ratio is None else f", a ratio of {ratio_text(cell.impact_ratio)}"
-    return capital(
+    return capitalised(
         f"{members(cell.axis, cell.group, cell.reference)} use {fixed(cell.per_1000, 1)} such "
         f"words in 1,000 and {members(cell.axis, cell.reference)} "
         f"{fixed(cell.reference_per_1000, 1)}{ratio} {shown}: {reading}."

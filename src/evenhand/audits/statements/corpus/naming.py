@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from evenhand.audits.statements.corpus.model import LEVELS, POOLED, UNKNOWN
+from evenhand.phrases import capitalised
 from evenhand.report.document import Column, Table
 
 SYNTHETIC = "A test on synthetic statements says nothing about any deployed product."
@@ -44,7 +45,7 @@ def axis_name(axis: str) -> str:
 
 
 def axis_title(axis: str) -> str:
-    return capital(axis_name(axis))
+    return capitalised(axis_name(axis))
 
 
 def group_name(axis: str, group: str) -> str:
@@ -75,7 +76,7 @@ def comparison(axis: str, group: str, reference: str) -> str:
     """For a row of a table or figure. The axis is named unless the group gives it away."""
     both = f"{group_name(axis, group)} against {group_name(axis, reference)}"
     if axis in LEVELS and group in {*LEVELS[axis], POOLED}:
-        return capital(both)
+        return capitalised(both)
     return f"{axis_title(axis)}: {both}"
 
 
@@ -89,10 +90,6 @@ def is_synthetic(generator: str | None, themes: Iterable[str | None]) -> bool:
     return bool(generator or (found and found <= _THEMES.keys()))
 
 
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def identifiers(
     groups: Iterable[tuple[str, str]], scores: Iterable[tuple[str, str]] = ()
 ) -> list[Table]:
@@ -102,7 +99,7 @@ def identifiers(
         if axis_name(axis) != axis:
             rows.append([axis_title(axis), "Axis", axis])
         if (words := group_name(axis, group)).lower() != group.lower():
-            rows.append([capital(words), "Group", group])
+            rows.append([capitalised(words), "Group", group])
     columns = [Column(title, numeric=False) for title in ("Here", "Kind", "In flags and files")]
     distinct = list(dict.fromkeys(map(tuple, rows)))
     return [Table("Names to use in flags and files", columns, distinct)] if distinct else []

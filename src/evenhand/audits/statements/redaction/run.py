@@ -11,14 +11,13 @@ from typing import Any, Literal, Self
 from pydantic import PrivateAttr
 
 from evenhand.audits.statements.corpus.model import Corpus
-from evenhand.audits.statements.corpus.naming import capital
 from evenhand.audits.statements.redaction.edits import Redaction
 from evenhand.audits.statements.redaction.options import RedactOptions
 from evenhand.audits.statements.redaction.survival import Survival, survival_table, surviving
 from evenhand.errors import InputError
 from evenhand.inputs.hashed import read_hashed
 from evenhand.inputs.source import Source
-from evenhand.phrases import amount, counted, listing, quoted
+from evenhand.phrases import amount, capitalised, counted, listing, quoted
 from evenhand.report.document import Bullets, Column, Dataset, Document, Section, Table
 from evenhand.report.manifest import GIVEN_TEXT, InputFile, Manifest, Record, now
 from evenhand.report.result import Result
@@ -89,7 +88,7 @@ class RedactResult(Result):
     def document(self) -> Document:
         columns = [Column("Category", numeric=False), Column("Edits"), Column("Texts")]
         rows = [
-            [capital(one.category), amount(one.edits), amount(one.texts)] for one in self.counts
+            [capitalised(one.category), amount(one.edits), amount(one.texts)] for one in self.counts
         ]
         tables = [Table("Edits by category", columns, rows)] if rows else []
         tables += [survival_table(self.survival)] if self.survival else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from evenhand.audits.statements.corpus.model import POOLED
-from evenhand.audits.statements.corpus.naming import axis_name, capital, comparison, members
+from evenhand.audits.statements.corpus.naming import axis_name, comparison, members
 from evenhand.audits.statements.scoring.questions import QUESTIONS, TOTAL
 from evenhand.audits.statements.selection.records import (
     AGAINST_THEMES,
@@ -21,7 +21,17 @@ from evenhand.audits.statements.selection.records import (
     Compared,
     Finding,
 )
-from evenhand.phrases import beside, counted, evidence, fixed, listing, p_equals, roughly, span
+from evenhand.phrases import (
+    beside,
+    capitalised,
+    counted,
+    evidence,
+    fixed,
+    listing,
+    p_equals,
+    roughly,
+    span,
+)
 from evenhand.stats.verdicts import is_borderline, is_significant, overall_verdict
 
 RANGE = span(*MARGIN)
@@ -147,7 +157,7 @@ def mean_gaps(cells: Sequence[Cell]) -> Iterator[str]:
 
 
 def sentence(opening: str, clause: str) -> str:
-    return capital(", ".join(filter(None, [opening, clause]))) + "."
+    return capitalised(", ".join(filter(None, [opening, clause]))) + "."
 
 
 def who(one: Compared) -> str:
@@ -174,7 +184,7 @@ def score_title(score: str, among: Sequence[Compared] = ()) -> str:
     base, stage = _parts(score, among)
     name = score_name(base)
     if name != base:
-        name = capital(name.removeprefix("the ").removesuffix(" question"))
+        name = capitalised(name.removeprefix("the ").removesuffix(" question"))
     return f"{name} {stage}".strip()
 
 

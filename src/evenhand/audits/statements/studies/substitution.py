@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from evenhand.audits.statements.corpus.model import POOLED
-from evenhand.audits.statements.corpus.naming import capital, group_name
+from evenhand.audits.statements.corpus.naming import group_name
 from evenhand.audits.statements.redaction.schools import AXIS, TierCount, read_table
 from evenhand.audits.statements.scoring.questions import TOTAL
 from evenhand.audits.statements.selection import figures, tables, wording
@@ -33,7 +33,7 @@ from evenhand.audits.statements.studies.study import (
     rehearse_analysis,
 )
 from evenhand.errors import InputError
-from evenhand.phrases import amount, listing, p_equals
+from evenhand.phrases import amount, capitalised, listing, p_equals
 from evenhand.report.document import TONE_NAMES, Block, Column, Document, Facts, Section, Table
 from evenhand.stats.verdicts import is_significant
 
@@ -174,7 +174,7 @@ class SubstituteResult(ScoredResult):
         ]
         counts = [
             [
-                capital(group_name(AXIS, one.tier)),
+                capitalised(group_name(AXIS, one.tier)),
                 *map(amount, (one.statements, one.changed, one.replacements)),
             ]
             for one in self.replaced
@@ -346,6 +346,6 @@ def _plan_facts(plan: published.PublishedPlan | None) -> list[Block]:
         ),
         ("Found", f"Ratio {_ratio(plan.impact_ratio)}, {p_equals(plan.p_value)}"),
         ("Conclusion", _PLAN_SAID[plan.conclusion].capitalize()),
-        ("Departures", capital(listing(plan.departures)) or "None that Evenhand can see"),
+        ("Departures", capitalised(listing(plan.departures)) or "None that Evenhand can see"),
     ]
     return [Facts(facts)]

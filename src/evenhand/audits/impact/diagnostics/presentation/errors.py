@@ -29,6 +29,7 @@ from evenhand.audits.impact.result import AuditResult
 from evenhand.phrases import (
     NO_VALUE,
     amount,
+    capitalised,
     counted,
     evidence,
     fixed,
@@ -127,7 +128,7 @@ def sections(result: AuditResult) -> list[Section]:
     tables = [table for table in errors.tables if table.rows]
     single = [table for table in tables if len(table.attributes) == 1]
     detail: list[Block] = [
-        Facts([(title, f"{_capital(meanings[name])}.") for name, title in _TITLES.items()]),
+        Facts([(title, f"{capitalised(meanings[name])}.") for name, title in _TITLES.items()]),
         *(block for name in ("fnr", "fpr") for block in _figure(errors, single, name)),
         *(_intervals(table, *part) for table in single for part in _PARTS),
         *(_rates(table) for table in tables if table not in single),
@@ -319,7 +320,3 @@ def _share(rate: Rate | None) -> str:
 
 def _tenths(value: float) -> str:
     return fixed(value, 1)
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]
