@@ -1,4 +1,4 @@
-"""Write docs/commands.md from the commands' own help: `uv run python docs/make_commands.py`."""
+"""Write docs/reference/commands.md from the commands' own help: `uv run python docs/make_commands.py`."""
 
 import inspect
 from pathlib import Path
@@ -7,14 +7,14 @@ from cyclopts import Parameter
 
 from evenhand import cli
 
-PAGE = Path(__file__).with_name("commands.md")
+PAGE = Path(__file__).parent / "reference" / "commands.md"
 OPENING = """\
 # Command reference
 
 Every flag, as `--help` gives it. `docs/make_commands.py` writes this page. In Python, a flag is a
 keyword with underscores, and `--settings FILE.toml` can supply any of them. Exit statuses are in
 [results](results.md). The scripts `four-fifths` and `cohort-snapshot` are described with
-[`audit`](audit.md) and [`snapshot`](snapshot.md).
+[`audit`](../guides/audit.md) and [`snapshot`](../guides/snapshot.md).
 """
 
 

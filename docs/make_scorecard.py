@@ -1,4 +1,4 @@
-"""Write the figures of docs/calibration.md from a full run.
+"""Write the figures of docs/methods/calibration.md from a full run.
 
 uv run --extra sandbox evenhand calibrate --out scorecard.json
 uv run python docs/make_scorecard.py scorecard.json
@@ -12,7 +12,7 @@ from evenhand import load_result
 from evenhand.assurance.calibration.report import TITLES
 from evenhand.report.document import Table
 
-PAGE = Path(__file__).with_name("calibration.md")
+PAGE = Path(__file__).parent / "methods" / "calibration.md"
 MARK = "<!-- docs/make_scorecard.py writes the rest of this page. -->"
 HEADER = ["| Scenario | Runs | Figure | Evenhand | Nominal | Naive |", "|---|--:|---|--:|--:|--:|"]
 

@@ -16,7 +16,7 @@ import evenhand
 from tests.manual import BLOCK, SCRIPTS, examples
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.slow
@@ -55,12 +55,12 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme] == []
+    assert [p.name for p in PAGES[1:] if f"({p.relative_to(ROOT).as_posix()}" not in readme] == []
 
 
 def test_the_command_reference_is_up_to_date():
     written = runpy.run_path(str(ROOT / "docs" / "make_commands.py"))["render"]()
-    kept = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    kept = (ROOT / "docs" / "reference" / "commands.md").read_text(encoding="utf-8")
     assert kept == written, "Run: uv run python docs/make_commands.py"
 
 

@@ -255,7 +255,7 @@ class Resume:
             if not self.supports(name):
                 raise InputError(
                     f"Résumé {self.id} has no slot for {name}, so that cannot be varied. "
-                    "See docs/resume-bank.md for the slots, or use the bundled résumés."
+                    "See docs/reference/resume-bank.md for the slots, or use the bundled résumés."
                 )
         return self.template.render(edits)
 
