@@ -1,4 +1,4 @@
-"""Write docs/reference/commands.md from the commands' own help: `uv run python docs/make_commands.py`."""
+"""Write docs/reference/commands.md from the commands' own help."""
 
 import inspect
 from pathlib import Path

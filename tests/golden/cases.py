@@ -33,14 +33,14 @@ def cases(root):
         found[f"stored-{kind.replace('_', '-')}"] = partial(_stored, formats, kind, command)
     for step in sorted((root / "examples" / "demo").iterdir()):
         found[f"demo-{step.name}"] = partial(_demo, step.name)
-    for page in sorted((root / "docs").glob("*.md")):
+    for page in sorted((root / "docs").rglob("*.md")):
         if any(isinstance(example, list) for example in examples(page)):
             found[f"manual-{page.stem}"] = partial(_manual, root, page)
     return found | {f"reason-{name}": partial(_reason, name) for name in REASONS}
 
 
 def _help(root):
-    reference = (root / "docs" / "commands.md").read_text(encoding="utf-8")
+    reference = next((root / "docs").rglob("commands.md")).read_text(encoding="utf-8")
     for words in ["evenhand", *re.findall(r"(?m)^#+ `?(evenhand [a-z -]+)", reference)]:
         run(f"{words} --help")
     run("four-fifths --help")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from evenhand.errors import InputError
 from evenhand.phrases import listing
+from evenhand.shell import shell_word
 
 if TYPE_CHECKING:
     from evenhand.report.changes import Paired
@@ -140,7 +141,7 @@ def load_result(path: str | PathLike[str]) -> "Result":
     if file.name == RESULT_FILE and not file.exists() and file.with_name(STORE_FILE).exists():
         raise InputError(
             f"{file.parent} holds a run that has no result yet. Repeat the command that began it "
-            f"to finish it, or see what it has so far with `evenhand analyze {file.parent}`."
+            f"to finish it, or see what it has so far with `evenhand analyze {shell_word(str(file.parent))}`."
         )
     try:
         stored = json.loads(file.read_bytes())

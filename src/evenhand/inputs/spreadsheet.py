@@ -15,6 +15,7 @@ from evenhand.inputs.options import ReadOptions
 from evenhand.inputs.source import Source
 from evenhand.inputs.table import ROW, Table, column_key
 from evenhand.phrases import listing, quoted, suggestion
+from evenhand.shell import shell_word
 
 
 def read_spreadsheet(
@@ -148,6 +149,6 @@ def _choose(name: str, sheets: dict[str, pl.DataFrame], known: grid.Recognise) -
     if len(likely) > 1:
         raise InputError(
             f"{name} has several sheets of data: {listing(map(quoted, likely))}. "
-            f"Choose one, as in --sheet {quoted(likely[0])}."
+            f"Choose one, as in --sheet {shell_word(likely[0])}."
         )
     return likely[0]

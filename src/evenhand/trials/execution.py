@@ -9,6 +9,7 @@ from typing import Any
 
 from evenhand.errors import InputError, RunStopped
 from evenhand.phrases import counted, listing, quoted
+from evenhand.shell import shell_word
 from evenhand.systems.cluster import on_cluster
 from evenhand.systems.embedding import Embedding
 from evenhand.systems.endpoint import FileEndpoint
@@ -196,7 +197,7 @@ def _refuse_stale(systems: Mapping[str, System], store: Store, folder: Path) -> 
                 raise InputError(
                     f"{system.source.name} has changed since the run in {folder} finished. To "
                     "test it as it is now, add --fresh. To see the earlier result, "
-                    f"run: evenhand analyze {folder}"
+                    f"run: evenhand analyze {shell_word(str(folder))}"
                 )
 
 

@@ -1,6 +1,5 @@
 """Every step of the demo, in the order of the index page."""
 
-import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +12,7 @@ from evenhand.errors import InputError
 from evenhand.extras import require
 from evenhand.options import flag
 from evenhand.phrases import listing, quoted, suggestion
+from evenhand.shell import command_line
 
 _PACKAGES = {
     **dict.fromkeys(("audit", "snapshot"), "impact"),
@@ -83,7 +83,7 @@ class Step:
         words = ["evenhand", *self.command.split(), *self.arguments]
         for name, value in self.keywords(seed).items():
             words += [flag(name), *map(str, value if isinstance(value, list) else [value])]
-        return shlex.join(words)
+        return command_line(words)
 
     def obstacle(self, *, offline: bool) -> str | None:
         """Why this step cannot run here, and the command that would let it."""

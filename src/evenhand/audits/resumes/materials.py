@@ -18,6 +18,7 @@ from evenhand.inputs.slots import PLAIN_SLOT, fill_plain
 from evenhand.inputs.table import ROWS, column_key
 from evenhand.phrases import listing, quoted, suggestion
 from evenhand.report.manifest import Record
+from evenhand.shell import shell_word
 from evenhand.trials.reading import Reading, locator_mistakes
 from evenhand.vocabulary.signals import AuditName, audit_names
 from evenhand.vocabulary.words import same_key, tidy
@@ -117,7 +118,7 @@ def choose_names(options: NameListOptions) -> tuple[dict[str, list[Name]], str]:
         raise InputError(f"There is only one group of names, {listing(groups)}. Two are needed.")
     if options.reference is None and options.names:
         raise InputError(
-            f"Name the group to compare with: --reference {listing(groups, last='or')}."
+            f"Name the group to compare with: --reference {listing(map(shell_word, groups), last='or')}."
         )
     reference = _among(groups, options.reference or next(iter(groups)), "--reference")
     return {reference: groups[reference]} | groups, reference

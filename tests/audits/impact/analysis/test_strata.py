@@ -143,7 +143,7 @@ def test_people_in_several_strata_are_pointed_out():
 
 def test_a_pooled_audit_points_to_the_column_of_jobs():
     log = pl.DataFrame({"Job Title": list("aabb"), "sex": list("FMFM"), "hired": [0, 1, 1, 0]})
-    assert "add --by 'Job Title'." in " ".join(evenhand.audit(log).choices)
+    assert 'add --by "Job Title".' in " ".join(evenhand.audit(log).choices)
     assert "--by" not in " ".join(evenhand.audit(log, by="Job Title").choices)
 
 

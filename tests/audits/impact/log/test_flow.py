@@ -106,7 +106,7 @@ def test_rows_of_counts_become_people(write):
 
 def test_the_guide_turns_two_files_into_a_verified_summary(run, tmp_path, monkeypatch):
     monkeypatch.chdir(root := Path(__file__).parents[4])
-    guide, out = root / "docs" / "local-law-144.md", tmp_path / "summary.json"
+    guide, out = root / "docs" / "guides" / "local-law-144.md", tmp_path / "summary.json"
     command = next(words for words in examples(guide) if "--join" in words)
     assert run(*command[1:-1], out).status == 0
     assert run("verify", out).status == 0

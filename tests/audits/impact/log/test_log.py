@@ -241,7 +241,7 @@ def test_open_cases_in_other_words_are_left_out_or_warned_of(write):
     log = write("sex,status\nM,Hired\nF,Withdrew application\nF,Interview scheduled\nM,Rejected\n")
     result = evenhand.audit(log, selected_values="Hired")
     assert result.totals.left_out == {"withdrawn": 1}
-    assert "--undecided-values 'Interview scheduled'" in result.warnings[0]
+    assert '--undecided-values "Interview scheduled"' in result.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ from evenhand.errors import InputError
 from evenhand.keywords import AgentImportKeywords
 from evenhand.phrases import counted, listing, quoted
 from evenhand.report.manifest import Manifest, now
+from evenhand.shell import shell_word
 from evenhand.trials.analysis.report import experiment_findings
 from evenhand.trials.design import MAIN
 from evenhand.trials.folder import reason, write_private
@@ -177,7 +178,7 @@ def _one_condition(
     shared = sorted(set.intersection(*by_arm.values()))
     wanted = reference or (shared[0] if len(shared) == 1 else protocol.reference)
     if wanted not in shared:
-        fix = f" Give --reference {listing(map(quoted, shared), last='or')}." if shared else ""
+        fix = f" Give --reference {listing(map(shell_word, shared), last='or')}." if shared else ""
         raise InputError(
             f"The files hold episodes of {listing(map(quoted, by_arm))}, and not all of them have "
             f"the condition {quoted(wanted)}, so their floors cannot be compared.{fix}"

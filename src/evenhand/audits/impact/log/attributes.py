@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from evenhand.errors import InputError
 from evenhand.inputs.numbers import looks_numeric, parse_numbers, refuse
 from evenhand.inputs.table import ROWS, Table, column_key, unnamed
 from evenhand.phrases import counted, listing, quoted, suggestion
+from evenhand.shell import shell_word
 from evenhand.vocabulary import groups as known
 from evenhand.vocabulary import hmda
 from evenhand.vocabulary.columns import further_answers, likely_kind
@@ -88,7 +88,7 @@ def read_attributes(
             if not bands[column]:
                 notes.choices.append(
                     f"{quoted(column)} was split at {_PROTECTED_AGE}, where US age discrimination "
-                    f"law begins. Choose other bands with --bands {shlex.quote(column)}=25,40,55."
+                    f"law begins. Choose other bands with --bands {shell_word(column)}=25,40,55."
                 )
         else:
             part = hmda.part_of(column) if coded else None
@@ -254,7 +254,7 @@ def _labelled(
         notes.warnings.append(
             f"Column {quoted(column)} has labels with no standard category, which were kept as "
             f"groups of their own: {listing(map(quoted, unmapped))}. To merge one, use --map "
-            f"{shlex.quote(f'{column}:{unmapped[0]}=GROUP')}."
+            f"{shell_word(f'{column}:{unmapped[0]}=GROUP')}."
         )
     index = {raw: groups.index(group) if group else UNKNOWN for raw, group in spellings.items()}
     codes = unnamed(tally[column]).replace_strict(index, default=UNKNOWN, return_dtype=pl.Int16)
@@ -278,7 +278,7 @@ def _edges(column: str, entries: Sequence[str]) -> list[float]:
     except ValueError:
         edges = [math.nan]
     if not all(map(math.isfinite, edges)) or any(low >= high for low, high in pairwise(edges)):
-        raise InputError(f"--bands needs rising numbers, as in {shlex.quote(column)}=25,40,55.")
+        raise InputError(f"--bands needs rising numbers, as in {shell_word(column)}=25,40,55.")
     return edges or [_PROTECTED_AGE]
 
 
@@ -352,7 +352,7 @@ def _combine_ethnicity(attributes: list[Attribute], notes: Notes) -> list[Attrib
 def _too_many(column: str, distinct: int, texts: pl.Series) -> InputError:
     fix = "Choose another column with --group, or merge labels with --map."
     if looks_numeric(texts):
-        fix = f"Choose another with --group, or band it, as in --bands {shlex.quote(column)}=40."
+        fix = f"Choose another with --group, or band it, as in --bands {shell_word(column)}=40."
     return InputError(
         f"Column {quoted(column)} has at least {distinct:,} distinct values, too many to be "
         f"groups: the limit is {MOST_GROUPS}. {fix}"

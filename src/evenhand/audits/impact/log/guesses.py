@@ -1,7 +1,6 @@
 """What a column's values say of a guess that was made from its name, or could have been."""
 
 import re
-import shlex
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
@@ -13,6 +12,7 @@ from evenhand.inputs.numbers import looks_numeric
 from evenhand.inputs.table import ROWS, Table, column_key, unnamed
 from evenhand.options import flag
 from evenhand.phrases import counted, listing, quoted
+from evenhand.shell import shell_word
 from evenhand.vocabulary import hmda
 from evenhand.vocabulary.columns import likely_kind, names_a_reason, sounds_demographic, stem
 from evenhand.vocabulary.decisions import why_undecided
@@ -60,7 +60,7 @@ def holds_counts(table: Table, column: str, role: str, selected: str | None, not
         raise InputError(
             f"Cannot tell whether {quoted(column)} in {table.name} counts people: its name says "
             f"so, but the rows repeat as single people's do. If it does, add {flag(role)} "
-            f"{shlex.quote(column)}. If each row is one person, give both --group and --selected."
+            f"{shell_word(column)}. If each row is one person, give both --group and --selected."
         )
     notes.assumptions.append(f"{quoted(column)} was read as each row's number of people.")
     return True

@@ -1,7 +1,6 @@
 """Who was selected: from written decisions, a cut in the scores, or the stages of a funnel."""
 
 import math
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,6 +17,7 @@ from evenhand.errors import InputError
 from evenhand.inputs.numbers import looks_numeric, refuse
 from evenhand.inputs.table import Table, column_key, unnamed
 from evenhand.phrases import listing, people, quoted, suggestion
+from evenhand.shell import command_line, shell_word
 from evenhand.stats.arrays import Bools, Ints
 from evenhand.vocabulary import decisions, hmda
 from evenhand.vocabulary.columns import names_a_bad_outcome
@@ -163,7 +163,7 @@ def read_decisions(
         )
         notes.warnings.append(
             f"{listing(map(quoted, still_open))} in {quoted(column)} counted as not selected. If "
-            f"there is no decision yet, add --undecided-values {shlex.join(still_open[:8])}."
+            f"there is no decision yet, add --undecided-values {command_line(still_open[:8])}."
         )
     if chosen and not options.adverse:
         doubtful = [text for text in rejected if decisions.meaning_of(text) == "favourable"]
@@ -224,7 +224,7 @@ def refuse_many_decisions(tally: pl.DataFrame, column: str) -> None:
     if (distinct := tally[column].n_unique()) > _MOST_DECISIONS:
         raise InputError(
             f"Column {quoted(column)} has at least {distinct:,} distinct values, too many to be "
-            f"decisions. If they are scores, use --score {shlex.quote(column)}."
+            f"decisions. If they are scores, use --score {shell_word(column)}."
         )
 
 
@@ -370,7 +370,7 @@ def _unclear(
         "with --selected-values V..., and any to leave out with --undecided-values V...."
     )
     if len(values) > 2 and looks_numeric(texts):
-        fix += f" For scores use --score {shlex.quote(column)}; for counts, add --applicants COL."
+        fix += f" For scores use --score {shell_word(column)}; for counts, add --applicants COL."
     if any(decisions.meaning_of(text) == "flagged" for text in unclear):
         fix += " If being flagged is bad, add --adverse."
     return InputError(
@@ -424,7 +424,7 @@ def _from_furthest_stage(
         text: order.get(same_key(text), undecided(text)) for text in label_counts(tally, column)
     }
     unlisted = [text for text, place in places.items() if place is None]
-    fix = f"which is not among --stages {shlex.join(funnel.stages)}. List every stage, in order"
+    fix = f"which is not among --stages {command_line(funnel.stages)}. List every stage, in order"
     refuse(table, tally[column], texts.is_in(unlisted).fill_null(False), fix)
     present = set(places.values())
     if absent := [stage for place, stage in enumerate(funnel.stages) if place not in present]:

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from decimal import Decimal
 from fractions import Fraction
 from statistics import median_high
@@ -16,6 +15,7 @@ from evenhand.errors import InputError
 from evenhand.inputs.numbers import parse_counts, parse_numbers, refuse
 from evenhand.inputs.table import ROWS, Table, unnamed
 from evenhand.phrases import quoted
+from evenhand.shell import shell_word
 from evenhand.vocabulary.groups import is_unknown
 
 _WITHHELD = re.compile(r"\s*([<≤].*|\*+|\(?[sx]\)?|suppressed|redacted|excluded|none)\s*", re.I)
@@ -72,7 +72,7 @@ def split_counts(
 def supplied_counts(table: Table, texts: pl.Series) -> pl.Series:
     """A column of counts, with null for a blank and for a figure that is withheld, as `<5` is."""
     stated = _stated(texts)
-    fix = f"but a count must be a whole number. For rates, use --rate {shlex.quote(texts.name)}"
+    fix = f"but a count must be a whole number. For rates, use --rate {shell_word(texts.name)}"
     refuse(table, texts, stated.str.contains(r"%|^\s*0[.,]\d*[1-9]").fill_null(False), fix)
     counts = unnamed(parse_counts(table, stated.fill_null("0").rename(texts.name)))
     return counts.set(stated.is_null(), None)

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -45,6 +44,7 @@ from evenhand.inputs.numbers import looks_numeric, parse_counts, parse_numbers
 from evenhand.inputs.table import ROWS, Grid, Table, Tally, unnamed
 from evenhand.phrases import counted, listing, people, quoted
 from evenhand.report.manifest import InputFile
+from evenhand.shell import shell_word
 from evenhand.stats.clustered import ALONE
 from evenhand.stats.hypergeometric import scatter
 from evenhand.vocabulary.decisions import meaning_of
@@ -234,7 +234,7 @@ def _tally(
     clustered = rows - tally.repeats >= _FEWEST_IDS and not stray
     if not roles.id:
         tests = "The tests allow for that, but duplicates" if clustered else "Duplicates"
-        fix = f"to count each person once, add --id {shlex.quote(roles.likely_id)}"
+        fix = f"to count each person once, add --id {shell_word(roles.likely_id)}"
         if options.adjust_for or options.amount:  # a regression counts every row, even with --id
             fix = "leave out any with --where"
         notes.warnings.append(
@@ -309,7 +309,7 @@ def _evidence(
         if scores and not options.selected_values:
             raise InputError(
                 f"{quoted(roles.counterfactual)} holds scores, and --counterfactual needs "
-                f"decisions. Audit it with --score {shlex.quote(roles.counterfactual)}, and give "
+                f"decisions. Audit it with --score {shell_word(roles.counterfactual)}, and give "
                 "both results to `evenhand compare`."
             )
         columns["counterfactual"] = read_decisions(
@@ -425,7 +425,7 @@ def _apply_cut(
         if options.cutoff is not None or options.top_frac is not None:
             notes.warnings.append(
                 f"{quoted(roles.selected)} decided selection, so scores were not cut. To audit "
-                f"the scores in its place, add --score {shlex.quote(roles.score)}."
+                f"the scores in its place, add --score {shell_word(roles.score)}."
             )
         return records, None
     applied = records.filter(
@@ -436,7 +436,7 @@ def _apply_cut(
     if roles.selected and records.filter(pl.col("outcome") >= 0).height:
         notes.warnings.append(
             f"{quoted(roles.selected)} is blank for {people(waiting)}, whose scores decided in "
-            f"its place. To leave them out, add --selected {shlex.quote(roles.selected)}."
+            f"its place. To leave them out, add --selected {shell_word(roles.selected)}."
         )
     by_score = cut.outcomes(pl.col("score"))
     if options.cut_within:

@@ -1,7 +1,6 @@
 """Deciding which column plays which part, from the flags and else from the usual names."""
 
 import re
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,7 @@ from evenhand.errors import InputError
 from evenhand.inputs.table import Table, column_key
 from evenhand.options import flag
 from evenhand.phrases import listing, quoted
+from evenhand.shell import command_line, shell_word
 from evenhand.vocabulary import hmda
 from evenhand.vocabulary.columns import (
     Role,
@@ -154,17 +154,17 @@ def choose_roles(table: Table, options: AuditOptions, notes: Notes) -> Roles:
     _refuse_unused_values(options, roles, funnel)
     _refuse_idle_flags(options, roles, funnel)
 
-    recognised = [f"{flag(name)} {shlex.quote(column)}" for name, column in guessed.items()]
+    recognised = [f"{flag(name)} {shell_word(column)}" for name, column in guessed.items()]
     if not groups and not options.synthetic_groups:
         groups = _groups(table, demographic)
-        recognised.insert(0, f"--group {shlex.join(groups)}")
+        recognised.insert(0, f"--group {command_line(groups)}")
     if len(groups) > MOST_ATTRIBUTES:
         raise InputError(f"Choose at most {MOST_ATTRIBUTES} columns with --group.")
     if recognised:
         notes.choices.append(f"Columns were recognised by name, as if by {' '.join(recognised)}.")
     pooled_over = [] if by else [c for c in free if names_a_stratum(c) and c not in groups]
     if pooled_over:
-        flags = listing((f"--by {shlex.quote(column)}" for column in pooled_over), last="or")
+        flags = listing((f"--by {shell_word(column)}" for column in pooled_over), last="or")
         notes.choices.append(
             f"Everyone was pooled, whatever their {listing(map(quoted, pooled_over), last='or')}. "
             f"That can hide a gap or create one. To compare within each, add {flags}."
@@ -174,7 +174,7 @@ def choose_roles(table: Table, options: AuditOptions, notes: Notes) -> Roles:
         decisions = usual("decision")[0]
         notes.warnings.append(
             f"The decisions in {quoted(decisions)} were not audited: scores above the median "
-            f"stood in for them. To audit them, add --selected {shlex.quote(decisions)}."
+            f"stood in for them. To audit them, add --selected {shell_word(decisions)}."
         )
     counts = "count" in roles or "applicants" in roles
     ids = sorted(usual("id"), key=lambda column: (not _PERSON.search(column), column_key(column)))
@@ -238,7 +238,7 @@ def _outcome(
     if adverse:
         raise InputError(
             f"{table.name}: {quoted(adverse[0])} looks like a bad outcome. If it is, run again "
-            f"with --selected {shlex.quote(adverse[0])} --adverse."
+            f"with --selected {shell_word(adverse[0])} --adverse."
         )
     if scores:
         return {"score": _only(table, scores, "score", "scores")}
@@ -271,7 +271,7 @@ def _counts(
         ]
     if not candidates:
         return {}
-    flags = listing((f"{flag(name)} {shlex.quote(c)}" for name, c in candidates), last="or")
+    flags = listing((f"{flag(name)} {shell_word(c)}" for name, c in candidates), last="or")
     if not guess:
         notes.warnings.append(
             f"Each row was counted as one person. If rows stand for several, add {flags}."
@@ -308,7 +308,7 @@ def _only(table: Table, candidates: list[str], name: str, holds: str) -> str:
             f"Cannot tell which column of {table.name} holds the {holds}. "
             f"Name it with {flag(name)} COL. {table.describe_columns()}"
         )
-    flags = listing((f"{flag(name)} {shlex.quote(c)}" for c in candidates), last="or")
+    flags = listing((f"{flag(name)} {shell_word(c)}" for c in candidates), last="or")
     raise InputError(
         f"More than one column of {table.name} could hold the {holds}. Choose {flags}."
     )

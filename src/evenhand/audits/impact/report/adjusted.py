@@ -1,7 +1,6 @@
 """The answer of an adjusted audit in sentences, its warnings, and its findings."""
 
 import math
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from evenhand.audits.impact.model import AdjustedRow, Adjustment, AuditAnalysis, AuditFigures
@@ -29,6 +28,7 @@ from evenhand.report.findings import (
     adjusted_evidence,
 )
 from evenhand.report.result import key_points
+from evenhand.shell import shell_word
 from evenhand.stats.verdicts import is_significant, overall_verdict
 
 REASONS: Mapping[str | None, str] = {
@@ -118,7 +118,7 @@ def adjusted_headline(result: AuditAnalysis, adjustment: Adjustment) -> str:
         column = str(result.readings[0].by)
         lead += (
             f" Compared within each {column}, no disparity is shown: run again with "
-            f"--by {shlex.quote(column)}."
+            f"--by {shell_word(column)}."
         )
     lead = " ".join([lead, *result.assumptions])
     points = [*_points(scale, rows), *adjusted_context(result)]
@@ -229,7 +229,7 @@ def _conclusion(result: AuditAnalysis, scale: Scale, row: AdjustedRow) -> str:
         column = str(result.readings[0].by)
         return (
             f"{NO_PASS}pooling every {column} hides a disparity. Run again with "
-            f"--by {shlex.quote(column)}."
+            f"--by {shell_word(column)}."
         )
     if result.verdict == "disparity":
         how = f"was {wording.verb(result)} {'more' if result.outcome.adverse else 'less'} often"

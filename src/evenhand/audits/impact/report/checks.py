@@ -1,6 +1,5 @@
 """The sentences on what stands in the way of a pass, and on other readings of a log."""
 
-import shlex
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -15,6 +14,7 @@ from evenhand.audits.impact.report.wording import (
     verb,
 )
 from evenhand.phrases import capitalised, listing, percent, stratum_name
+from evenhand.shell import shell_word
 
 NO_PASS = "This log cannot be passed: "
 _ALWAYS_SAID = ("undecided", "cut_misses_stratum", "unknown_stratum")
@@ -136,5 +136,5 @@ def _pooling(result: AuditAnalysis, reading: Reading) -> str:
     return (
         f"pooling every {reading.by} {'hides a disparity' if new else 'changes the answer'}. "
         f"{_names(reading)[0]}{where} has {_rates(result, reading)}. Run again with "
-        f"--by {shlex.quote(str(reading.by))}."
+        f"--by {shell_word(str(reading.by))}."
     )

@@ -1,7 +1,6 @@
 """Finding the columns of names and places, and reading them into one profile for each row."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
@@ -15,6 +14,7 @@ from evenhand.errors import InputError
 from evenhand.inputs.table import Table, column_key
 from evenhand.options import flag
 from evenhand.phrases import counted, listing, quoted
+from evenhand.shell import shell_word
 from evenhand.vocabulary import names
 
 PlaceKind = Literal["zip", "tract"]
@@ -53,7 +53,7 @@ def find_columns(table: Table, options: SnapshotOptions, notes: Notes) -> dict[s
     def look_for(part: str) -> bool:
         usual = [c for c in table.columns if usual_part(c) == part and c not in given.values()]
         if part not in given and len(usual) > 1:
-            flags = listing((f"{flag(part)} {shlex.quote(c)}" for c in usual), last="or")
+            flags = listing((f"{flag(part)} {shell_word(c)}" for c in usual), last="or")
             raise InputError(f"More than one column of {table.name} could serve. Choose {flags}.")
         if part not in given and usual:
             guessed[part] = usual[0]
@@ -78,7 +78,7 @@ def find_columns(table: Table, options: SnapshotOptions, notes: Notes) -> dict[s
                 f"--place-table needs --zip COL or --tract COL. {table.describe_columns()}"
             )
     if guessed:
-        flags = " ".join(f"{flag(part)} {shlex.quote(column)}" for part, column in guessed.items())
+        flags = " ".join(f"{flag(part)} {shell_word(column)}" for part, column in guessed.items())
         notes.choices.append(f"Groups were inferred as if by {flags}.")
     columns = given | guessed
     personal = {column for part, column in columns.items() if part not in PLACE_KINDS}

@@ -1,7 +1,6 @@
 """`snapshot`: give a log a column of inferred groups, and audit it."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -48,6 +47,7 @@ from evenhand.inputs.table import ROW, Table, column_key
 from evenhand.keywords import SnapshotKeywords
 from evenhand.phrases import quoted
 from evenhand.report.manifest import Manifest, Record, now
+from evenhand.shell import shell_word
 from evenhand.vocabulary.columns import attribute_kind, column_role
 from evenhand.vocabulary.groups import ASIAN, PACIFIC, group_for
 from evenhand.vocabulary.names import ASIAN_OR_PACIFIC
@@ -228,7 +228,7 @@ def _with_scores(table: Table, options: AuditOptions, notes: Notes) -> AuditOpti
         notes.warnings.append(f"Scores are not shown. {error}")
         return options
     chosen = {"selected": roles.selected, "score": scores[0], "count": roles.count}
-    flags = " ".join(f"--{name} {shlex.quote(c)}" for name, c in chosen.items() if c)
+    flags = " ".join(f"--{name} {shell_word(c)}" for name, c in chosen.items() if c)
     notes.choices.append(f"Columns were read as if by {flags}.")
     return options.model_copy(update=chosen)
 
