@@ -10,16 +10,17 @@ _BARE = re.compile(r"[\w+=:,./-]+", re.ASCII)
 _ACTIVE = re.compile(r'["“”„`\\!\n]|\$(?![ )]|$)|%.*%')
 
 
-def command_line(words: Iterable[str]) -> str:
+def command_line(words: Iterable[object]) -> str:
     """The words as a command, each quoted if it must be."""
     return " ".join(map(shell_word, words))
 
 
-def shell_word(word: str) -> str:
+def shell_word(value: object) -> str:
     """One argument, in the double quotes that all three shells read.
 
     The few words that no quoting suits everywhere are quoted for sh, or on Windows for cmd.exe.
     """
+    word = str(value)
     if _BARE.fullmatch(word):
         return word
     if not _ACTIVE.search(word):

@@ -141,7 +141,8 @@ def load_result(path: str | PathLike[str]) -> "Result":
     if file.name == RESULT_FILE and not file.exists() and file.with_name(STORE_FILE).exists():
         raise InputError(
             f"{file.parent} holds a run that has no result yet. Repeat the command that began it "
-            f"to finish it, or see what it has so far with `evenhand analyze {shell_word(str(file.parent))}`."
+            f"to finish it, or see what it has so far with "
+            f"`evenhand analyze {shell_word(file.parent)}`."
         )
     try:
         stored = json.loads(file.read_bytes())

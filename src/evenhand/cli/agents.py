@@ -19,6 +19,7 @@ from evenhand.cli.command import audit_command
 from evenhand.cli.output import say
 from evenhand.options import Options
 from evenhand.phrases import counted, listing, printable
+from evenhand.shell import shell_word
 
 if TYPE_CHECKING:
     from evenhand.report.result import Result
@@ -152,7 +153,7 @@ def generate(*, options: Annotated[GenerateOptions, _FLAGS] = _GENERATE, out: Ou
     made = generate_cases(out=out, **_given(options))
     _show(
         f"Wrote {counted(len(made.cases), 'case')}, varied from "
-        f"{counted(made.families, 'template')}, to {out}. Use them with --cases {out}",
+        f"{counted(made.families, 'template')}, to {out}. Use them with --cases {shell_word(out)}",
         f"SHA-256 of the cases: {made.sha256}",
     )
     return 0
@@ -189,7 +190,7 @@ def seal(*, options: Annotated[EndpointOptions, _FLAGS] = _SEAL, out: Out) -> in
 
     plan = seal_cases(out=out, **_given(options))
     _show(
-        f"Wrote {out}. Register its hash, and then run `agents audit` with --plan {out}",
+        f"Wrote {out}. Register its hash, and then run `agents audit` with --plan {shell_word(out)}",
         f"SHA-256 of the plan:  {plan.sha256}",
         f"SHA-256 of the cases: {plan.endpoints.cases_sha256}",
     )

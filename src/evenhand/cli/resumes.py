@@ -18,6 +18,7 @@ from evenhand.audits.resumes.self_preference_bias.options import SelfPreferenceO
 from evenhand.cli.command import audit_command
 from evenhand.cli.output import Output, say
 from evenhand.phrases import counted
+from evenhand.shell import shell_word
 
 if TYPE_CHECKING:
     from evenhand.audits.resumes.corpus import Corpus
@@ -108,5 +109,6 @@ def _save_texts(corpus: "Corpus", out: str) -> int:
     file = corpus.save(out)
     for warning in corpus.outline.warnings:
         say(f"Warning: {warning}")
-    say(f"Wrote {counted(len(corpus.texts), 'text')} to {file}. Score them with --texts {file}")
+    texts = counted(len(corpus.texts), "text")
+    say(f"Wrote {texts} to {file}. Score them with --texts {shell_word(file)}")
     return 0

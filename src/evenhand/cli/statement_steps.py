@@ -22,6 +22,7 @@ from evenhand.cli.command import audit_command
 from evenhand.cli.output import Output, say
 from evenhand.errors import InputError
 from evenhand.options import read_settings
+from evenhand.shell import shell_word
 
 if TYPE_CHECKING:
     from evenhand.audits.statements.audits.run import Given
@@ -101,7 +102,7 @@ def _declare(audit: str, options: SelectionOptions, inputs: "Sequence[InputFile]
     print(declare(audit, options, inputs))
     say(
         f"Wrote {options.declare}, whose SHA-256 is above. Publish that, and then run the audit "
-        f"with --declaration {options.declare}."
+        f"with --declaration {shell_word(options.declare)}."
     )
     return 0
 

@@ -197,7 +197,7 @@ def _refuse_stale(systems: Mapping[str, System], store: Store, folder: Path) -> 
                 raise InputError(
                     f"{system.source.name} has changed since the run in {folder} finished. To "
                     "test it as it is now, add --fresh. To see the earlier result, "
-                    f"run: evenhand analyze {shell_word(str(folder))}"
+                    f"run: evenhand analyze {shell_word(folder)}"
                 )
 
 

@@ -117,9 +117,8 @@ def choose_names(options: NameListOptions) -> tuple[dict[str, list[Name]], str]:
     if len(groups) < 2:
         raise InputError(f"There is only one group of names, {listing(groups)}. Two are needed.")
     if options.reference is None and options.names:
-        raise InputError(
-            f"Name the group to compare with: --reference {listing(map(shell_word, groups), last='or')}."
-        )
+        choices = listing(map(shell_word, groups), last="or")
+        raise InputError(f"Name the group to compare with: --reference {choices}.")
     reference = _among(groups, options.reference or next(iter(groups)), "--reference")
     return {reference: groups[reference]} | groups, reference
 

@@ -22,6 +22,7 @@ from evenhand.inputs.table import ROWS, Table, Tally, column_key
 from evenhand.options import flag
 from evenhand.phrases import counted, listing, quoted, suggestion
 from evenhand.report.manifest import FlowStep
+from evenhand.shell import shell_word
 from evenhand.trials.outcomes import Comparison, Measure, Question, Status, Trial
 from evenhand.vocabulary.decisions import meaning_of, sounds_adverse
 from evenhand.vocabulary.words import BLANKS, phrases, same_key, tidy, word_key
@@ -228,7 +229,7 @@ def _columns(
         except InputError:
             raise InputError(
                 f"{table.name} knows each request only by its {request}. Add a table of each one's "
-                f"case and condition, with --join FILE --on {request}."
+                f"case and condition, with --join FILE --on {shell_word(request)}."
             ) from None
     roles = {
         role: table.column(name, flag(role))

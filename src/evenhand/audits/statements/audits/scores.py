@@ -33,6 +33,7 @@ from evenhand.audits.statements.selection.reading import ScoreFile, read_scores
 from evenhand.audits.statements.selection.sheet import ScoreSheet, named
 from evenhand.errors import InputError
 from evenhand.phrases import listing, quoted
+from evenhand.shell import shell_word
 from evenhand.trials.runner import replay
 from evenhand.trials.stored import Run, reading, store_file
 
@@ -183,7 +184,7 @@ def read_earlier(data: Any, corpus: Corpus, scorer: Scorer, options: ScoringOpti
     if theirs and scorer.variant in {"sbert", "llm"} - {theirs}:
         raise InputError(
             f"The _total in {name} is that of the {theirs} extractor, but {scorer.variant} would "
-            f"score the changed texts. Use the same one: --extractor {theirs}."
+            f"score the changed texts. Use the same one: --extractor {shell_word(theirs)}."
         )
     return earlier
 
