@@ -24,6 +24,7 @@ BROKEN_PIPE = 141
 
 _COMMANDS = {
     "audit": "Adverse impact in a log of decisions. The usual columns are recognised by name.",
+    "serve": "A page on this computer that audits a log with no flags, and opens saved results.",
     "snapshot": "The same comparison, with groups estimated from names.",
     "resumes": "Controlled experiments on a résumé screener, with no data of your own.",
     "statements": "Audit a personal-statement screener: its redaction and its four questions.",
@@ -53,7 +54,8 @@ def build() -> App:
     app = _app("evenhand", evenhand.__doc__)
     for order, (name, summary) in enumerate(_COMMANDS.items()):
         home = f"studies:{name}" if name in ("run", "analyze", "plan") else f"{name}:command"
-        app.command(f"evenhand.cli.{home}", name=name, help=summary, sort_key=order)
+        module = "web.command:command" if name == "serve" else f"cli.{home}"
+        app.command(f"evenhand.{module}", name=name, help=summary, sort_key=order)
     return app
 
 
