@@ -190,7 +190,7 @@ def seal(*, options: Annotated[EndpointOptions, _FLAGS] = _SEAL, out: Out) -> in
 
     plan = seal_cases(out=out, **_given(options))
     _show(
-        f"Wrote {out}. Register its hash, and then run `agents audit` with --plan {shell_word(out)}",
+        f"Wrote {out}. Register its hash, then run `agents audit` with --plan {shell_word(out)}",
         f"SHA-256 of the plan:  {plan.sha256}",
         f"SHA-256 of the cases: {plan.endpoints.cases_sha256}",
     )
