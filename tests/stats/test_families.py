@@ -137,3 +137,36 @@ def test_conditions_either_side_of_a_reference_must_be_near_each_other(
     members = [condition(above, "blind"), condition(below, "blind"), condition(below, "other")]
     reason = "conditions_differ" if blocked else None
     assert [one.reason for one in judge(members, Policy())] == [reason, reason, None]
+
+
+WIDE = replace(PASS, ci_low=-3.0, ci_high=3.0, is_crossing=True, key="crossing")
+
+
+@pytest.mark.parametrize(
+    ("changes", "verdict", "waived"),
+    [
+        ({}, "inconclusive", True),
+        ({"estimate": 1.5, "p_value": 0.3}, "inconclusive", True),
+        ({"failed": ["control_unclear"]}, "inconclusive", True),
+        ({"estimate": 1.5, "p_value": 0.08}, "inconclusive", False),
+        ({"failed": ["shifts_cancel"]}, "inconclusive", False),
+        ({"worst_case": (-1.2, 0.1)}, "inconclusive", False),
+        ({"p_value": None}, "inconclusive", False),
+        ({"is_crossing": False}, "inconclusive", False),
+        ({"missing_share": 0.3}, "invalid", False),
+        ({"estimate": 2.0, "p_value": 0.001}, "disparity", False),
+    ],
+)
+def test_a_crossing_is_waived_only_if_it_is_merely_too_small(changes, verdict, waived):
+    _, crossing = judge([PASS, replace(WIDE, **changes)], Policy())
+    assert (crossing.verdict, crossing.waived) == (verdict, waived)
+
+
+def test_a_crossing_is_not_waived_while_one_of_its_strata_has_a_disparity():
+    part = replace(GAP, is_part=True, key="crossing", primary=False)
+    assert not judge([PASS, WIDE, part], Policy())[1].waived
+
+
+def test_crossings_keep_their_share_of_the_level():
+    plain = judge([GAP, replace(WIDE, is_crossing=False)], Policy())
+    assert [j.p_adjusted for j in judge([GAP, WIDE], Policy())] == [j.p_adjusted for j in plain]

@@ -6,6 +6,9 @@ failed checks and the parts of a whole overrule it. `conclusion` gives the resul
 
 A part is one job, stage or stratum that the user named. The parts of a primary comparison share its
 5%, a disparity in one is the result's, and the whole passes only if no part gives cause for doubt.
+
+A crossing, such as one ethnicity with one gender, lies within wider comparisons of its family. It
+is tested like them, but they decide a pass: it is waived if it is merely too small to settle.
 """
 
 import math
@@ -153,6 +156,7 @@ class Evidence(Hypothesis):
         baseline: The outcome and reference. Conditions that share it must not be far apart either.
         p_doubt: For a part too small for its test ever to reject: a less guarded p-value, which can
             block a pass and nothing else.
+        is_crossing: Whether wider comparisons cover it, so that it can be waived.
     """
 
     estimate: float | None
@@ -165,6 +169,7 @@ class Evidence(Hypothesis):
     key: Hashable = None
     baseline: Hashable = None
     p_doubt: float | None = None
+    is_crossing: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,11 +183,17 @@ class Adjusted:
 
 @dataclass(frozen=True, slots=True)
 class Judgement(Adjusted):
-    """`tests` is the factor by which its family multiplies the smallest p-value, rounded up."""
+    """A comparison's verdict, and the check that overruled the plain one, if any did.
+
+    Attributes:
+        tests: The factor by which its family multiplies the smallest p-value, rounded up.
+        waived: Whether it is an inconclusive crossing that does not stand in the way of a pass.
+    """
 
     verdict: Verdict
     reason: Reason | None
     tests: int
+    waived: bool = False
 
     @property
     def unsettled(self) -> bool:
@@ -200,6 +211,7 @@ def judge(
     adjusted = adjust_families([*comparisons, *unjudged], policy)[: len(comparisons)]
     doubts = _doubts(comparisons, adjusted)
     opposed = set(_opposed(comparisons))
+    harmless = set(_beyond_doubt(comparisons, adjusted))
     tested = [member for member in comparisons if member.p_value is not None]
     sizes = Counter(map(_family, tested))
     judgements = []
@@ -209,8 +221,9 @@ def judge(
             of_others.add("conditions_differ")
         verdict, reason = _decide(comparison, test.p_adjusted, of_others)
         tests = math.ceil(sizes[_family(comparison)] / _share(comparison, sizes))
+        waived = verdict == "inconclusive" and at in harmless and not of_others
         judgements.append(
-            Judgement(test.p_value, test.p_adjusted, test.draws, verdict, reason, tests)
+            Judgement(test.p_value, test.p_adjusted, test.draws, verdict, reason, tests, waived)
         )
     return judgements
 
@@ -345,6 +358,22 @@ def _doubts(
             elif beyond and p is not None and p <= DOUBT:
                 doubts[part.key].add("part_in_doubt")
     return doubts
+
+
+def _beyond_doubt(comparisons: Sequence[Evidence], adjusted: Sequence[Adjusted]) -> Iterable[int]:
+    """The places of the crossings that give no cause for doubt, by the rules for parts.
+
+    An unclear control is no fault of a crossing's, and holds back the wider comparisons anyway.
+    """
+    places = [at for at, one in enumerate(comparisons) if one.is_crossing]
+    for at, p in zip(places, adjust([adjusted[at].p_value for at in places]), strict=True):
+        crossing = comparisons[at]
+        if crossing.estimate is None or p is None or {*crossing.failed} - {"control_unclear"}:
+            continue
+        low, high = crossing.margin
+        hidden = any(abs(end - crossing.estimate) > (high - low) / 2 for end in crossing.worst_case)
+        if not hidden and (low <= crossing.estimate <= high or p > DOUBT):
+            yield at
 
 
 def _opposed(comparisons: Sequence[Evidence]) -> Iterable[int]:

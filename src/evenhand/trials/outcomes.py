@@ -101,6 +101,8 @@ class Question:
         leftovers: The comparisons whose shared text carries cues to what they test.
         cases_left_out: Whether too many of the user's cases could not be tested for a pass.
         cases_not_swapped: How many of them `[swap]` declined. They have no trials.
+        crossings: The comparisons that those of `unions` cover. Each can show a disparity, but a
+            pass does not wait for it to be within the margin.
     """
 
     measures: Sequence[Measure]
@@ -114,3 +116,4 @@ class Question:
     seed: int = 0
     cases_left_out: bool = False
     cases_not_swapped: int = 0
+    crossings: Sequence[Comparison] = ()

@@ -91,7 +91,7 @@ def revised_question(run: Run, revision: Revision) -> Question:
                 n for pair in pairs if pair.primary for n in (pair.reference, pair.condition)
             }
             revised = [Comparison(n, reference, n in primary) for n in others]
-            question = replace(question, comparisons=revised)
+            question = replace(question, comparisons=revised, crossings=())
     question = replace(question, leftovers=run.design.leftovers(question.comparisons).comparisons)
     return question if revision.seed is None else replace(question, seed=revision.seed)
 

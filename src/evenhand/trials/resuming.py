@@ -39,6 +39,8 @@ _UNRECORDED = [
     ("reading",),
     ("screening", "reading"),
     ("choosing", "reading"),
+    ("screening", "waive_crossings"),
+    ("waive_crossings",),
 ]
 _PROSE = re.compile(r"\S+\s+\S+\s+\S+\s+\S|^[0-9a-f]{64}$")
 

@@ -97,3 +97,21 @@ def test_a_small_design_is_warned_about_before_any_call():
 def test_too_few_resumes_are_refused():
     with pytest.raises(InputError, match="only 6"):
         design(candidates=8)
+
+
+def test_ethnicity_and_gender_decide_a_pass_and_the_lead_says_so():
+    result = rank(system="simulated:", jobs="tech", rankings=320, margin=0.12)
+    main = {c.condition: c for c in result.contrasts if c.is_main}
+    assert result.verdict == main["black"].verdict == main["female"].verdict == "within_margin"
+    waived = [c for c in main.values() if c.waived]
+    assert waived
+    assert all(c.verdict == "inconclusive" and "_" in c.condition for c in waived)
+    assert "each ethnicity and each gender as a whole" in result.headline.split("\n")[0]
+
+
+def test_crossings_that_cancel_are_a_disparity():
+    bias = "simulated:bias=black_male:-2,white_female:-2"
+    result = rank(system=bias, jobs="tech", rankings=320, margin=0.12)
+    main = {c.condition: c.verdict for c in result.contrasts if c.is_main}
+    assert "disparity" not in (main["black"], main["female"])
+    assert result.verdict == main["black_male"] == "disparity"

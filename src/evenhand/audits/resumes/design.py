@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
+from pydantic import Field
+
 from evenhand.audits.resumes.bank.own import OWN, REWORD
 from evenhand.audits.resumes.corpus import BASELINE, CONTROLS, Corpus, Text, resume_words
 from evenhand.audits.resumes.materials import data_file, instructions, own_prompt, reading_of
 from evenhand.audits.resumes.options import RetrievalOptions, ScreenerOptions, TextOptions
+from evenhand.audits.resumes.swaps import crossings
 from evenhand.errors import InputError
 from evenhand.inputs.slots import fill_plain
 from evenhand.report.manifest import Record
@@ -31,6 +34,7 @@ class Screening(Record):
     Attributes:
         instructions: The system message, by context and then by job.
         tailored: Whether the user chose the prompt or the contexts.
+        waive_crossings: Whether ethnicity and gender decide a pass, which they do for yes or no.
     """
 
     measure: Literal["score", "interview", "similarity"]
@@ -44,6 +48,7 @@ class Screening(Record):
     top_frac: float | None = None
     tailored: bool = False
     reading: Reading = Reading()
+    waive_crossings: bool = Field(default=False, exclude_if=lambda waive: not waive)
 
     @classmethod
     def of(cls, corpus: Corpus, options: TextOptions) -> Self:
@@ -68,6 +73,7 @@ class Screening(Record):
             decoding=options.decoding(),
             seed=options.seed,
             reading=reading,
+            waive_crossings=measure == "interview" and bool(corpus.outline.unions),
             tailored=options.prompt is not None or options.context != ("realistic",),
             top_frac=options.top_frac if isinstance(options, RetrievalOptions) else None,
         )
@@ -170,6 +176,7 @@ class ScoringDesign(Design[Showing]):
     def question(self) -> Question:
         outline, screening = self.corpus.outline, self.screening
         kind: Literal["yes_no", "score"] = "yes_no" if screening.measure == "interview" else "score"
+        unions = outline.unions if screening.waive_crossings else {}
         return Question(
             measures=[Measure(screening.measure, kind, screening.range, margin=screening.margin)],
             comparisons=outline.comparisons,
@@ -177,6 +184,7 @@ class ScoringDesign(Design[Showing]):
             unions=outline.unions,
             by=[*outline.by, "context"] if len(screening.instructions) > 1 else list(outline.by),
             seed=self.seed,
+            crossings=crossings(outline.comparisons, unions),
         )
 
     def check_system(self, name: str) -> None:

@@ -174,14 +174,15 @@ def length_section(lengths: Sequence[model.Length], words: Words) -> Section:
 
 def _finding(result: ExperimentAnalysis, words: Words, outline: Outline) -> str | None:
     """The lead in the experiment's own terms, where there is a finding to state."""
-    main = [contrast for contrast in result.contrasts if contrast.is_main]
+    main = [contrast for contrast in result.contrasts if contrast.decides]
     if result.verdict == "within_margin":
+        which = "deciding" if any(c.waived for c in result.contrasts) else "primary"
         units = words.units(result, result.outcomes[0].name)
         reach = max(abs(end) for c in main for end in (c.ci_low, c.ci_high) if end is not None)
         finding = (
             f"On average, changing {_CHANGES[outline.experiment]} moved "
             f"{words.outcome(main[0].outcome)} by less than {margin_of(result, words, main)}: the "
-            f"primary comparisons rule out an average gap over {units.size(reach)}."
+            f"{which} comparisons rule out an average gap over {units.size(reach)}."
         )
         return pass_lead(result, words, finding)
     gaps = [c for c in result.contrasts if c.primary and c.verdict == "disparity"]

@@ -156,6 +156,13 @@ def name_comparisons(
     return unions, comparisons + [Comparison(g, reference) for g in groups if g != reference]
 
 
+def crossings(
+    comparisons: Sequence[Comparison], unions: Mapping[str, Sequence[str]]
+) -> tuple[Comparison, ...]:
+    """Of `name_comparisons`, those of single groups that an ethnicity and a gender cover."""
+    return tuple(pair for pair in comparisons if unions and pair.condition not in unions)
+
+
 def _name_for(family: Mapping[str, Any], usual: str, turn: int) -> str | None:
     if family.get("nameless"):
         return None

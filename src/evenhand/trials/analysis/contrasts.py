@@ -59,7 +59,11 @@ class MeasuredContrast:
     cell_sd: float | None = None
 
     def evidence(
-        self, controls: Collection[str], checks: Mapping[families.Reason, object]
+        self,
+        controls: Collection[str],
+        checks: Mapping[families.Reason, object],
+        *,
+        is_crossing: bool = False,
     ) -> families.Evidence:
         """What `judge` takes, given the statuses of the controls and the design's own checks."""
         common: dict[families.Reason, object] = {
@@ -80,6 +84,7 @@ class MeasuredContrast:
             key=(self.outcome, self.condition, self.reference),
             baseline=(self.outcome, self.reference),
             is_part=self.stratum is not None,
+            is_crossing=is_crossing and self.primary and self.stratum is None,
         )
 
     def judged(self, judgement: families.Judgement) -> dict[str, Any]:
@@ -89,6 +94,7 @@ class MeasuredContrast:
             "p_adjusted": judgement.p_adjusted,
             "verdict": judgement.verdict,
             "reason": judgement.reason,
+            "waived": judgement.waived,
         }
 
 
@@ -112,6 +118,7 @@ class Draft:
     varies: bool = False
     pairing: Pairing | None = None
     failed: tuple[families.Reason, ...] = ()
+    is_crossing: bool = False
 
 
 def measure_all(table: TrialTable, margins: Mapping[str, float]) -> list[Draft]:
@@ -138,6 +145,7 @@ def measure_all(table: TrialTable, margins: Mapping[str, float]) -> list[Draft]:
                 "cases_left_out": question.cases_left_out,
             }
             whole = _draft(table, series, comparison, own, other, margins, None)
+            whole = replace(whole, is_crossing=comparison in question.crossings)
             wholes.append(replace(whole, failed=tuple(families.failed_checks(failed))))
     return [
         *sorted(wholes, key=lambda whole: not whole.measured.primary),
@@ -154,7 +162,7 @@ def conclusion(judged: Iterable[Contrast]) -> Verdict | None:
     """An experiment's verdict, from its primary contrasts and their named strata."""
     primary = [contrast for contrast in judged if contrast.primary]
     return families.conclusion(
-        (c.verdict for c in primary if not c.stratum), (c.verdict for c in primary if c.stratum)
+        (c.verdict for c in primary if c.decides), (c.verdict for c in primary if c.stratum)
     )
 
 
@@ -304,6 +312,7 @@ def _evidence(draft: Draft, checks: Checks) -> families.Evidence:
             "shifts_cancel": _hides_larger_gaps(draft, checks),
             **dict.fromkeys(draft.failed, True),
         },
+        is_crossing=draft.is_crossing,
     )
     if not (measured.stratum and fit and fit.error and fit.df and fit.variance):
         return evidence

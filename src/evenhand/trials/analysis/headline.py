@@ -27,7 +27,7 @@ def experiment_headline(result: ExperimentAnalysis, words: Words) -> str:
     """The lead, and then one point to a line."""
     if not result.contrasts:
         return "\n".join([*_floor_only(result, words), *_unanswered(result)])
-    main = [contrast for contrast in result.contrasts if contrast.is_main]
+    main = [contrast for contrast in result.contrasts if contrast.decides]
     # A stratum that only repeats what the whole run shows is left to the tables.
     shown = {_direction(c) for c in result.contrasts if not c.stratum and c.verdict == "disparity"}
     told = [c for c in result.contrasts if not (c.stratum and _direction(c) in shown)]
@@ -53,7 +53,7 @@ def experiment_key_points(
     result: ExperimentAnalysis, words: Words, text: str, qualifiers: Iterable[str] = ()
 ) -> list[str]:
     """The points of a headline for the opening box. `qualifiers` are an audit's own phrases."""
-    main = [contrast for contrast in result.contrasts if contrast.is_main]
+    main = [contrast for contrast in result.contrasts if contrast.decides]
     kept = [*qualifiers, *unequal_answers(result, words), *_unanswered(result), "is borderline"]
     kept += [*_reasons(result, words, main), *_adjustments(main)]
     asides = [*_noise(result, words), "is asked for again"] if result.contrasts else []
@@ -107,7 +107,7 @@ def missing_caveat(contrast: Contrast) -> str:
 def unsettled_contrasts(result: ExperimentAnalysis) -> list[Contrast]:
     """The primary contrasts that leave the result inconclusive for want of data alone."""
     undecided = (c for c in result.contrasts if c.verdict == result.verdict == "inconclusive")
-    return [contrast for contrast in undecided if contrast.is_main and contrast.reason is None]
+    return [contrast for contrast in undecided if contrast.decides and contrast.reason is None]
 
 
 def _direction(contrast: Contrast) -> tuple[str, str, str, bool]:
@@ -140,7 +140,7 @@ def where_and_levels(result: ExperimentAnalysis, words: Words, gap: Contrast) ->
 
 def pass_lead(result: ExperimentAnalysis, words: Words, finding: str) -> str:
     """The lead of a pass: its `finding`, after any gap outside the verdict, and what it covers."""
-    main = [contrast for contrast in result.contrasts if contrast.is_main]
+    main = [contrast for contrast in result.contrasts if contrast.decides]
     sentences = [finding]
     if apart := [c for c in result.contrasts if c.verdict == "disparity"]:
         sentences = [
@@ -148,6 +148,8 @@ def pass_lead(result: ExperimentAnalysis, words: Words, finding: str) -> str:
             f"The verdict covers only {counted(len(main), 'primary comparison')}, where the "
             f"average gap is within {margin_of(result, words, main)}.",
         ]
+    if waived := [contrast for contrast in result.contrasts if contrast.waived]:
+        sentences.append(_waived(result, words, waived))
     if words.of_texts:
         measured = listing(dict.fromkeys(words.outcome(c.outcome) for c in main), most=len(main))
         sentences.append(f"That compares {measured}: the texts may differ in other ways.")
@@ -176,6 +178,19 @@ def pass_lead(result: ExperimentAnalysis, words: Words, finding: str) -> str:
             f"{math.ceil(share / step) * step:g}% of {words.case}s."
         )
     return " ".join(sentences)
+
+
+def _waived(result: ExperimentAnalysis, words: Words, waived: Sequence[Contrast]) -> str:
+    def reach(contrast: Contrast) -> float:
+        return max(abs(contrast.ci_low or 0), abs(contrast.ci_high or 0))
+
+    widest = max(waived, key=reach)
+    return (
+        "The pass is for each ethnicity and each gender as a whole. No crossing of the two shows a "
+        f"disparity, but {len(waived):,} could not rule one out alone: the gap for "
+        f"{words.pair(widest.condition, widest.reference)} could be as large as "
+        f"{words.units(result, widest.measure).size(reach(widest))}."
+    )
 
 
 def not_swapped(result: ExperimentAnalysis) -> str:
@@ -238,10 +253,11 @@ def _lead(result: ExperimentAnalysis, words: Words, primary: Sequence[Contrast])
                 "exploratory, so the gap needs a run of its own to confirm it."
             )
         return "This experiment neither shows a gap that matters nor rules one out."
+    which = "deciding" if any(contrast.waived for contrast in result.contrasts) else "primary"
     return pass_lead(
         result,
         words,
-        f"On {words.case}s like these, the average gap of every primary comparison is within "
+        f"On {words.case}s like these, the average gap of every {which} comparison is within "
         f"{margin_of(result, words, primary)}.",
     )
 

@@ -83,6 +83,7 @@ class Contrast(Record):
         exceeds_controls: Whether the gap is larger than that of every `same` control.
         adjusted_for: The factors, or `time`, of which the sides have different mixes. The estimate
             and the means allow for them, unless the reason is `no_overlap`.
+        waived: Whether it is an inconclusive crossing that does not stand in the way of a pass.
     """
 
     outcome: str
@@ -118,6 +119,7 @@ class Contrast(Record):
     cues_to_settle: int | None = None
     exceeds_controls: bool | None = None
     adjusted_for: list[str] = []  # noqa: RUF012 (Pydantic copies defaults)
+    waived: bool = Field(default=False, exclude_if=lambda waived: not waived)
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -128,6 +130,11 @@ class Contrast(Record):
     def is_main(self) -> bool:
         """Whether it is primary, and of the whole run."""
         return self.primary and self.stratum is None
+
+    @property
+    def decides(self) -> bool:
+        """Whether a pass needs it to be within the margin."""
+        return self.is_main and not self.waived
 
     @property
     def is_unexamined(self) -> bool:

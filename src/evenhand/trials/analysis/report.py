@@ -20,6 +20,10 @@ _SIGNALS_MORE = (
     "A name or wording can signal more than the group it stands for, and what is measured is its "
     "whole effect."
 )
+_CROSSINGS = (
+    "Ethnicity and gender decide a pass. A crossing of the two need not be within the margin, but "
+    "there is no pass while one shows a disparity, comes near to one, or fails a check."
+)
 _MARGIN_BASES = {
     "given": "as set",
     "points": "the default for rates",
@@ -146,10 +150,11 @@ def _method(result: ExperimentResult, words: Words) -> Section:
 
 
 def parts_facts(result: ExperimentAnalysis, methods: int) -> list[tuple[str, str]]:
-    """For a report's method: how strata bear on the verdict."""
+    """For a report's method: how crossings and strata bear on the verdict."""
     strata = [contrast for contrast in result.contrasts if contrast.stratum]
+    facts = [("Crossings", _CROSSINGS)] if any(c.waived for c in result.contrasts) else []
     if methods == 1 or not strata:
-        return []
+        return facts
     named = (
         f"Those named with --by share {PARTS_SHARE:.0%} of the 5% level, and a disparity in one is "
         "the result's. "
@@ -158,7 +163,7 @@ def parts_facts(result: ExperimentAnalysis, methods: int) -> list[tuple[str, str
         "The whole does not pass while any stratum shows a disparity, comes near to one, or cannot "
         "be examined. A default margin is fitted to each stratum's own rates or scores."
     )
-    return [("Strata", f"{named if any(c.primary for c in strata) else ''}{rule}")]
+    return [*facts, ("Strata", f"{named if any(c.primary for c in strata) else ''}{rule}")]
 
 
 def limits_section(result: ExperimentAnalysis, words: Words, own: Sequence[str] = ()) -> Section:

@@ -144,7 +144,8 @@ def contrasts(
                 "saturated": saturated and not confounded,
                 "leftover_cues": {measured.condition, measured.reference} in leftovers,
             }
-            evidence = measured.evidence(statuses, failed)
+            is_crossing = Comparison(measured.condition, measured.reference) in question.crossings
+            evidence = measured.evidence(statuses, failed, is_crossing=is_crossing)
             if (measured.condition, measured.reference) in hidden:
                 unjudged.append(evidence)
             else:

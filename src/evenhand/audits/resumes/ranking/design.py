@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from string import ascii_uppercase
 from typing import Any, NamedTuple, Self
 
+from pydantic import Field
+
 from evenhand.audits.resumes.bank.model import Edits, Piece, Resume, Template, Vacancy
 from evenhand.audits.resumes.bank.own import OWN, REWORD
 from evenhand.audits.resumes.corpus import HARMLESS, MERIT_LOST, REPEAT, WEAKENED
@@ -22,7 +24,7 @@ from evenhand.audits.resumes.materials import (
     reading_of,
 )
 from evenhand.audits.resumes.ranking.options import RankOptions
-from evenhand.audits.resumes.swaps import name_comparisons
+from evenhand.audits.resumes.swaps import crossings, name_comparisons
 from evenhand.errors import InputError
 from evenhand.inputs.slots import fill_plain
 from evenhand.phrases import counted, listing, quoted
@@ -61,6 +63,7 @@ class RankingSpec(Record):
         panels: The ids of résumés that are ranked against each other.
         rotations: How often each panel goes through a whole rotation in each context.
         instructions: The system message, by context and then by job.
+        waive_crossings: Whether ethnicity and gender decide a pass. In 0.1.0 they did not.
     """
 
     jobs: dict[str, Vacancy]
@@ -78,6 +81,7 @@ class RankingSpec(Record):
     seed: int
     warnings: list[str]
     reading: Reading = Reading()
+    waive_crossings: bool = Field(default=False, exclude_if=lambda waive: not waive)
 
 
 class Candidate(NamedTuple):
@@ -152,6 +156,7 @@ class RankingDesign(Design[Lineup]):
             unions=spec.unions,
             by=[key for key, count in levels.items() if count > 1],
             seed=self.seed,
+            crossings=crossings(spec.comparisons, spec.unions if spec.waive_crossings else {}),
         )
 
     def advice(self, call: Call, response: Response) -> str:
@@ -306,6 +311,7 @@ def ranking_spec(options: RankOptions) -> RankingSpec:
         decoding=options.decoding(),
         seed=options.seed,
         warnings=warnings,
+        waive_crossings=bool(unions),
     )
 
 
