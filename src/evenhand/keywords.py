@@ -153,6 +153,8 @@ class RunKeywords(TypedDict, total=False):
     timeout: float | None
     retries: int
     max_calls: int | None
+    max_cost: float | None
+    price: Texts
     fresh: bool
     seed: int
 

@@ -99,6 +99,12 @@ def fixed(value: float | None, digits: int = 2) -> str:
         return f"{exact:z,.{digits}f}".replace("-", "−")
 
 
+def dollars(value: float) -> str:
+    """`$12.50`. A sum under ten cents keeps two significant digits: `$0.0042`."""
+    digits = max(2, 1 - math.floor(math.log10(value))) if value > 0 else 2
+    return "$" + re.sub(r"(\.\d\d\d*?)0+$", r"\1", fixed(value, digits))
+
+
 def beside(value: float | None, line: float, digits: int = 2) -> str:
     """Round a value without moving it onto a line it is judged by: 0.7996 is never `0.80`."""
     while value != line and fixed(value, digits) == fixed(line, digits) and digits < 12:

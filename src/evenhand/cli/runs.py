@@ -117,6 +117,8 @@ def _listed(runs: "list[tuple[StoredRun, list[ListedCell]]]", folder: Path) -> s
 
 
 def _state(run: "StoredRun") -> list[str]:
+    from evenhand.trials.budget import spending
+
     if run.problem:
         return [run.problem]
     kind = (run.kind or "").replace("_", " ")
@@ -128,6 +130,8 @@ def _state(run: "StoredRun") -> list[str]:
         calls = f"{run.state}: {amount(run.answered)} calls answered"
     if run.input_tokens is not None:
         calls += f", {amount(run.input_tokens)} tokens in, {amount(run.output_tokens)} out"
+    if run.cost or run.unconfirmed_cost:
+        calls += f", {spending(run.cost or 0, run.unconfirmed_cost or 0)}"
     return [f"{kind} on {run.system}, begun {run.created:%Y-%m-%d %H:%M} UTC", calls]
 
 

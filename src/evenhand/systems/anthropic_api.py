@@ -10,6 +10,7 @@ from evenhand.systems.schemas import Schema, types
 from evenhand.systems.served import Served, Settings, closed, ended
 
 _MAX_TOKENS = 4096
+_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 # Not a bare comma, which would turn 4,5 into 4.
 _AFTER_A_LITERAL = ["}", ', "', ',"', ",\n"]
 
@@ -73,7 +74,7 @@ class AnthropicModel(Served):
             text=text,
             reasoning=thinking or None,
             model=body.get("model"),
-            input_tokens=usage.get("input_tokens"),
+            input_tokens=sum(usage.get(key) or 0 for key in _INPUT) or usage.get("input_tokens"),
             output_tokens=usage.get("output_tokens"),
         )
         return ended(reply, body.get("stop_reason"))

@@ -154,6 +154,7 @@ class Connection:
                 response = await send()
         except self._failures as error:
             fault = self._unreachable(error)
+            fault.billable = not any(isinstance(e, self._unsent) for e in (error, error.__cause__))
         else:
             content, status = self._read(response), response.status_code
             if status < 300 and isinstance(content, dict) and content.get("error"):
@@ -199,6 +200,7 @@ class Connection:
             event_hooks={"request": [self._authorize], "response": [_read_within_limit]},
         )
         self._failures: tuple[type[Exception], ...] = (OSError, httpx2.HTTPError)
+        self._unsent = (httpx2.ConnectError, httpx2.ProxyError)
         self._response_type = httpx2.Response
         if self.sdk_name:
             self._sdk = import_module(self.sdk_name)

@@ -118,7 +118,9 @@ def fault_for(status: int, headers: Mapping[str, str], body: Any, *, key_advice:
         kind = "transient"
     said = printable(" ".join(complaint.message.split())[:400])
     message = f"{meaning} (HTTP {status}{': ' if said else ''}{said})"
-    return Fault(kind, message, retry_after=retry_after(headers), raw=body)
+    fault = Fault(kind, message, retry_after=retry_after(headers), raw=body)
+    fault.billable = status >= 500 and status not in (501, 503, 529)
+    return fault
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

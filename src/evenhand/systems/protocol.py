@@ -143,6 +143,8 @@ class Fault(Exception):
     `rate_limit`: wait, and lower the concurrency. `transient`: back off and try again.
     `adjusted`: the system has dropped a setting that was refused, so try again at once.
     `rejected`: this request can never succeed, but others may. `fatal`: stop the run.
+
+    `billable` says that the work may have been done and charged for, as after a time-out.
     """
 
     def __init__(
@@ -152,6 +154,7 @@ class Fault(Exception):
         self.kind = kind
         self.retry_after = retry_after
         self.raw = raw
+        self.billable = kind == "transient"
 
 
 class System(ABC):

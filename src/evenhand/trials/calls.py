@@ -13,6 +13,19 @@ PENDING = Response("pending")
 
 
 @dataclass(frozen=True, slots=True)
+class Charge:
+    """What an attempt cost or, if not `confirmed`, the most that it may have.
+
+    Attributes:
+        number: Of its row in the store, if that was written before the request was sent.
+    """
+
+    dollars: float
+    confirmed: bool = True
+    number: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Attempt:
     """One request sent. It brought a reply, or else a fault.
 
@@ -27,6 +40,7 @@ class Attempt:
     reply: Reply | None = None
     problem: str | None = None
     final: bool = False
+    charge: Charge | None = None
 
 
 def call_key(job: Job, call: Call) -> str:

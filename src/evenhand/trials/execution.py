@@ -16,6 +16,7 @@ from evenhand.systems.endpoint import FileEndpoint
 from evenhand.systems.function import Function
 from evenhand.systems.protocol import System
 from evenhand.systems.simulated import Simulated
+from evenhand.trials.budget import Budget
 from evenhand.trials.design import MAIN, Design
 from evenhand.trials.dry_run import rehearse
 from evenhand.trials.first_replies import FirstReplies
@@ -43,6 +44,7 @@ def execute(
     origin: Command | None,
     frozen: Frozen | None,
     progress: bool,
+    budget: Budget,
 ) -> Run:
     """Return the run of one design, after making the calls that its folder lacks.
 
@@ -93,7 +95,8 @@ def execute(
             elif bar.done:
                 bar.say(f"Resuming: {counted(bar.done, 'call')} already answered.")
             asked = systems if options.cluster is None else on_cluster(systems, options.cluster)
-            retrier = Retrier(asked, store, options, bar)
+            budget.begin(store, systems)
+            retrier = Retrier(asked, store, options, bar, budget)
             run_to_end(Loop(design, retrier, first))
             if first.failed and not first.stopped:
                 bar.say(f"None of the replies so far could be read. {first.evidence()}")

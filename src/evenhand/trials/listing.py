@@ -30,6 +30,8 @@ class StoredRun(Record):
     attempts: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cost: float | None = None
+    unconfirmed_cost: float | None = None
     plan_sha256: str | None = None
     problem: str | None = None
     at_most: bool = Field(default=False, exclude_if=lambda limit: not limit)
@@ -57,6 +59,8 @@ def describe_run(home: Path) -> StoredRun:
                 attempts=usage.attempts,
                 input_tokens=usage.input_tokens,
                 output_tokens=usage.output_tokens,
+                cost=usage.cost,
+                unconfirmed_cost=usage.unconfirmed_cost,
                 plan_sha256=plan.sha256,
                 at_most=bool(store.fact("open_ended")),
             )

@@ -39,10 +39,17 @@ class RunOptions(Options):
     """How often to try again after a time-out or a server error."""
     max_calls: Annotated[Annotated[int, Field(ge=0)] | None, _CALLS] = None
     """Stop after sending this many requests, retries included. The run can be resumed."""
+    max_cost: Annotated[
+        Annotated[float, Field(ge=0)] | None, _CALLS, Parameter(metavar="DOLLARS")
+    ] = None
+    """Stop before spending more than this, calls in flight included. The run can be resumed."""
+    price: Annotated[tuple[str, ...], _CALLS, Parameter(metavar="[SYSTEM=]IN,OUT...")] = ()
+    """Dollars per million tokens, in place of the list price. Or 0.01/call, or 0, or KIND:MODEL
+    for that model's list price."""
     fresh: Annotated[bool, _CALLS] = False
     """Ask the system again, in a new folder beside any earlier run, which is left as it is."""
     dry_run: Annotated[bool, _CALLS] = False
-    """Show the number of calls, the tokens and a sample prompt. Call and write nothing."""
+    """Show the calls, their cost and a sample prompt. Call and write nothing."""
     seed: Annotated[int, Field(ge=0), _CALLS] = 0
     """Decides the order, the decoding seeds and the resampling."""
 

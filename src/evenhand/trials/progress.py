@@ -23,6 +23,7 @@ class Progress:
         self.total, self.done = total, done
         self._limit = "at most " if at_most else ""
         self.statuses: Counter[str] = Counter()
+        self.spending = ""
         self._console = Console(stderr=True, quiet=not shown, highlight=False, markup=False)
         self._began = self._logged = time.monotonic()
         self._limited: set[str] = set()
@@ -76,5 +77,6 @@ class Progress:
         if rate and not ended:
             left = timedelta(seconds=round(max(self.total - self.done, 0) / rate))
             parts.append(f"{self._limit}{left} left")
+        parts += [self.spending] if self.spending else []
         troubles = {"failed": 0} | {name: n for name, n in statuses.items() if name != "ok"}
         return ", ".join([*parts, *(f"{count:,} {name}" for name, count in troubles.items())])

@@ -11,6 +11,7 @@ from evenhand.report.document import Facts, Section
 from evenhand.report.manifest import Manifest, now
 from evenhand.report.result import Result
 from evenhand.trials.analysis.table import TrialTable
+from evenhand.trials.budget import spending
 from evenhand.trials.design import Design
 from evenhand.trials.dry_run import material_warnings
 from evenhand.trials.encoding import encode
@@ -159,6 +160,10 @@ def run_section(result: RunRecord) -> Section:
     if usage.input_tokens is not None:
         tokens = f"{amount(usage.input_tokens)} in, {amount(usage.output_tokens)} out"
         facts.append(("Tokens", tokens))
+    if usage.cost or usage.unconfirmed_cost:
+        facts.append(("Cost", spending(usage.cost or 0, usage.unconfirmed_cost or 0)))
+    if usage.cost != 0 or usage.unconfirmed_cost:
+        facts.append(("Prices", "; ".join(usage.prices)))
     if usage.first_call and usage.last_call:
         ends = (f"{end:%Y-%m-%d %H:%M}" for end in (usage.first_call, usage.last_call))
         facts.append(("Called", f"{' to '.join(dict.fromkeys(ends))} UTC"))

@@ -25,6 +25,7 @@ from evenhand.trials.stored import reading
 # These say how calls are made, or name the systems, which a plan identifies for itself.
 _OUTSIDE_THE_RECIPE = {
     *("concurrency", "cluster", "timeout", "retries", "max_calls", "dry_run", "generate_only"),
+    *("max_cost", "price"),
     *("system", "base_url", "api_key_env", "fresh", "base_urls", "api_key_envs", "show_examples"),
 }
 # Where in a recipe Evenhand's own sentences stand, whatever the user gave.

@@ -5,14 +5,15 @@ import random
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from evenhand.phrases import counted
 from evenhand.systems.function import Function
 from evenhand.systems.protocol import Fault, Reply, Request, System
-from evenhand.trials.calls import Attempt
+from evenhand.trials.budget import Budget, cut_by_cap
+from evenhand.trials.calls import Attempt, Charge
 from evenhand.trials.concurrency import Limiter
 from evenhand.trials.design import Call, Job
 from evenhand.trials.options import RunOptions
@@ -26,6 +27,8 @@ _MOST_RATE_LIMITS = 12
 _MOST_ADJUSTMENTS = 8
 _MOST_SILENT = 3
 _MOST_REJECTED = 20
+_POLL_SECONDS = 0.02
+_CUT_BY_CAP = "The reply outgrew what --max-cost had set aside, so it is asked for with more room."
 
 
 class Halt(Exception):
@@ -42,8 +45,14 @@ class Retrier:
     """
 
     def __init__(
-        self, systems: Mapping[str, System], store: Store, options: RunOptions, progress: Progress
+        self,
+        systems: Mapping[str, System],
+        store: Store,
+        options: RunOptions,
+        progress: Progress,
+        budget: Budget,
     ) -> None:
+        self.budget = budget
         self.systems, self.store, self.options, self.progress = systems, store, options, progress
         self.limiters = {
             role: Limiter(options.concurrency or system.concurrency)
@@ -77,12 +86,19 @@ class Retrier:
         limiter, name = self.limiters[call.system], self.systems[call.system].name
         faults: Counter[str] = Counter()
         at_first = at_limit = limiter.replies
+        asked, cuts = request, 0
         while True:
             async with limiter:
-                await self._await_turn(limiter)
+                request = self.budget.limited(call.system, asked, cuts)
+                held = await self._await_turn(limiter, call.system, request)
                 started, sent = time.time(), time.monotonic()
                 outcome = await self._attempt(call, request)
-                attempt = Attempt(started, time.monotonic() - sent, "reply")
+                charge = self.budget.settle(call.system, held, request, outcome)
+                attempt = Attempt(started, time.monotonic() - sent, "reply", charge=charge)
+                if held.dollars:
+                    self.progress.spending = str(self.budget)
+                if isinstance(outcome, Reply) and cut_by_cap(asked, request, outcome):
+                    cuts, outcome = cuts + 1, Fault("adjusted", _CUT_BY_CAP, raw=outcome.raw)
                 if isinstance(outcome, Reply):
                     self._keep(key, job, call, request, replace(attempt, reply=outcome))
                     limiter.answered()
@@ -107,14 +123,24 @@ class Retrier:
             if kind == "transient":
                 await self._pause(wait)
 
-    async def _await_turn(self, limiter: Limiter) -> None:
-        while self.reason is None and (wait := limiter.closed_until - time.monotonic()) > 0:
-            await self._pause(wait)
-        if self.sent == self.options.max_calls:
-            self.stop(f"The limit of {counted(self.sent, 'call')} (--max-calls) was reached.")
-        if self.reason is not None:
-            raise Halt
-        self.sent += 1
+    async def _await_turn(self, limiter: Limiter, role: str, request: Request) -> Charge:
+        while self.reason is None:
+            if (wait := limiter.closed_until - time.monotonic()) > 0:
+                await self._pause(wait)
+            elif self.sent == self.options.max_calls:
+                self.stop(f"The limit of {counted(self.sent, 'call')} (--max-calls) was reached.")
+            elif held := self._reserve(role, request):
+                self.sent += 1
+                return held
+            elif self.budget.held:  # Those in flight will cost less than their worst case.
+                await self._pause(_POLL_SECONDS)
+            else:
+                self.stop(self.budget.refusal(role, request))
+        raise Halt
+
+    def _reserve(self, role: str, request: Request) -> Charge | None:
+        with self._writing():
+            return self.budget.reserve(role, request)
 
     async def _attempt(self, call: Call, request: Request) -> Reply | Fault:
         try:
@@ -130,11 +156,16 @@ class Retrier:
     def _keep(
         self, key: str, job: Job, call: Call, sent: Request, attempt: Attempt, raw: object = None
     ) -> None:
-        try:
+        with self._writing():
             if not self._begun:
                 self.store.note("state", "unfinished")
                 self._begun = True
             self.store.add(key, job, call, sent, attempt, raw)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except sqlite3.OperationalError as error:
             self.stop(f"Cannot write to {self.store.path}: {error}. Free some disk space.")
             raise Halt from None

@@ -20,6 +20,7 @@ from evenhand.report.saving import require_folder
 from evenhand.systems.opening import open_system
 from evenhand.systems.protocol import System
 from evenhand.trials import dry_run
+from evenhand.trials.budget import Budget
 from evenhand.trials.design import MAIN, Design
 from evenhand.trials.dry_run import Preview
 from evenhand.trials.encoding import digest, encode
@@ -95,7 +96,7 @@ class Prepared(Generic[T]):
     """An experiment with every option checked, and nothing yet called or written.
 
     Attributes:
-        stages: Run in order. They share `--max-calls`.
+        stages: Run in order. They share `--max-calls` and `--max-cost`.
         analyse: Returns the outcome, given the run of each stage.
         folder: Where the command line keeps the run unless `--out` names a folder; `None` if the
             replies can be had again at no cost, and so are never kept.
@@ -138,6 +139,7 @@ def run(
         RunStopped: The run ended early.
     """
     options, stages, command = prepared.options, prepared.stages, None
+    budget = _budget(prepared)
     root = None if folder is None or prepared.folder is None else Path(folder).expanduser()
     if root is not None:
         command = Command.of(options, prepared.inputs)
@@ -167,6 +169,7 @@ def run(
                     origin=origin,
                     frozen=stage.frozen,
                     progress=shown,
+                    budget=budget,
                 )
             )
         if options.max_calls:
@@ -254,6 +257,11 @@ def require_system(options: RunOptions) -> None:
             "Name the system to test with --system, such as openai:MODEL. "
             "To try things out at no cost, use --system simulated:"
         )
+
+
+def _budget(prepared: Prepared[Any]) -> Budget:
+    systems = [pair for stage in prepared.stages for pair in stage.systems.items()]
+    return Budget(prepared.options, systems)
 
 
 def _resumed(stage: Stage, command: Command, root: Path) -> Stage:

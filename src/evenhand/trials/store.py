@@ -13,7 +13,7 @@ from evenhand.errors import InputError
 from evenhand.phrases import printable
 from evenhand.systems.endpoint import read_again
 from evenhand.systems.protocol import Reply, Request
-from evenhand.trials.calls import Attempt
+from evenhand.trials.calls import Attempt, Charge
 from evenhand.trials.design import Call, Job
 from evenhand.trials.encoding import encode
 from evenhand.trials.folder import create_private
@@ -39,6 +39,12 @@ CREATE TABLE attempts (
 CREATE INDEX attempts_of_call ON attempts (call);
 COMMIT;
 """
+# A charge with no attempt is for a request that is in flight, or was when its process died.
+_CHARGES = """
+CREATE TABLE IF NOT EXISTS charges (
+    id INTEGER PRIMARY KEY, attempt INTEGER UNIQUE REFERENCES attempts,
+    dollars REAL NOT NULL, confirmed INTEGER NOT NULL
+)"""
 
 
 class Store:
@@ -84,7 +90,7 @@ class Store:
     def begin(self, plan: Plan, **beside: Any) -> None:
         """Adopt a plan and the facts beside it, forgetting any under which nothing was answered."""
         with self._transaction():
-            for table in ("attempts", "calls", "facts"):
+            for table in ("charges", "attempts", "calls", "facts"):
                 self._db.execute(f"DELETE FROM {table}")
             facts = {"plan": asdict(plan), "plan_sha256": plan.sha256, "created": time.time()}
             rows = [(name, encode(value)) for name, value in (facts | beside).items() if value]
@@ -122,7 +128,7 @@ class Store:
                 "INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?, ?)",
                 (key, owner, printable(call.step), call.system, encode(sent)),
             )
-            self._db.execute(
+            added = self._db.execute(
                 "INSERT INTO attempts SELECT NULL, id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
                 "FROM calls WHERE key = ?",
                 (
@@ -135,10 +141,49 @@ class Store:
                     key,
                 ),
             )
+            if attempt.charge:
+                self._charge(added.lastrowid, attempt.charge)
         # A commit outlives the process at once, and a power cut only after a checkpoint.
         if time.monotonic() - self._synced > _SYNC_SECONDS:
             self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
             self._synced = time.monotonic()
+
+    def reserve(self, dollars: float) -> int:
+        """Commit the worst case of a request that is about to be sent, and return its number."""
+        with self._transaction():
+            return self._charge(None, Charge(dollars, confirmed=False))
+
+    def charge(self, charges: Mapping[int, Charge]) -> None:
+        """Commit the charges of stored attempts."""
+        with self._transaction():
+            for attempt, charge in charges.items():
+                self._charge(attempt, charge)
+
+    def _charge(self, attempt: int | None, charge: Charge) -> int:
+        row = (charge.number, attempt, charge.dollars, charge.confirmed)
+        return self._db.execute("REPLACE INTO charges VALUES (?, ?, ?, ?)", row).lastrowid or 0
+
+    def uncharged(self) -> Iterator[tuple[Any, ...]]:
+        """Of each attempt with no charge: its number, role, outcome, response and token counts."""
+        with self._transaction():
+            rows = self._db.execute(
+                "SELECT attempts.id, system, outcome, reply, fault, input_tokens, output_tokens "
+                "FROM attempts JOIN calls ON calls.id = call "
+                "WHERE NOT EXISTS (SELECT 1 FROM charges WHERE attempt = attempts.id)"
+            )
+        for number, role, outcome, reply, fault, *counts in rows:
+            raw = json.loads(reply).get("raw") if reply else json.loads(fault or "null")
+            yield number, role, outcome, raw, *counts
+
+    def cost(self) -> tuple[float, float] | None:
+        """The dollars confirmed and unconfirmed, unless some attempt had no price."""
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'charges'").fetchone():
+            return None
+        spent, unconfirmed, uncharged = self._db.execute(
+            "SELECT total(dollars * confirmed), total(dollars * (1 - confirmed)), "
+            "(SELECT count(*) FROM attempts) - count(attempt) FROM charges"
+        ).fetchone()
+        return None if uncharged else (round(spent, 10), round(unconfirmed, 10))
 
     def attempts(self, key: str) -> list[Attempt]:
         rows = self._db.execute(
@@ -194,6 +239,7 @@ class Store:
         if not self._logging:
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db.execute(_CHARGES)  # which a store of the first release lacks
             self._logging = True
         with self._db:
             yield

@@ -13,6 +13,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from evenhand.errors import InputError
 from evenhand.phrases import counted, listing, quoted
 from evenhand.report.manifest import InputFile, Record
@@ -47,7 +49,14 @@ class SystemUsed(Record):
 
 
 class Usage(Record):
-    """All that was sent, over every invocation. Tokens are as the servers reported them."""
+    """All that was sent, over every invocation. Tokens are as the servers reported them.
+
+    Attributes:
+        cost: In US dollars, at the prices of the day of each call. `None` if any had no price.
+        unconfirmed_cost: The most that attempts with no count of tokens may have been billed
+            besides, such as those that timed out.
+        prices: Each system's rates and their source.
+    """
 
     calls: int
     attempts: int
@@ -57,6 +66,9 @@ class Usage(Record):
     output_tokens: int | None
     first_call: datetime | None
     last_call: datetime | None
+    cost: float | None = None
+    unconfirmed_cost: float | None = None
+    prices: list[str] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -207,7 +219,8 @@ def usage_of(store: Store) -> Usage:
     totals = dict(store.totals())
     for name in ("first_call", "last_call"):
         totals[name] = totals[name] and datetime.fromtimestamp(int(totals[name]), UTC)
-    return Usage(**totals, faults=store.faults())
+    totals["cost"], totals["unconfirmed_cost"] = store.cost() or (None, None)
+    return Usage(**totals, faults=store.faults(), prices=store.fact("prices") or [])
 
 
 class _Seen:

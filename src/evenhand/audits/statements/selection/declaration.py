@@ -24,6 +24,8 @@ _FREE = {
     "dry_run",
     "fresh",
     "max_calls",
+    "max_cost",
+    "price",
     "retries",
     "timeout",
     "concurrency",
