@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -152,6 +152,12 @@ class Store:
         """Commit the worst case of a request that is about to be sent, and return its number."""
         with self._transaction():
             return self._charge(None, Charge(dollars, confirmed=False))
+
+    def release(self, numbers: Iterable[int]) -> None:
+        """Forget what was reserved for requests that were never sent."""
+        with self._transaction():
+            query = "DELETE FROM charges WHERE id = ? AND attempt IS NULL"
+            self._db.executemany(query, ((number,) for number in numbers))
 
     def charge(self, charges: Mapping[int, Charge]) -> None:
         """Commit the charges of stored attempts."""
