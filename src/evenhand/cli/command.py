@@ -133,6 +133,8 @@ def _experiment(prepared: "Prepared[Any]", output: Output) -> int:
                 f"The plan takes {calls}. The run is kept in {folder}, "
                 "which holds every prompt and reply, in files that only you can read."
             )
+            if ahead.cost != 0:
+                say(" ".join([*ahead.forecasts(), "--dry-run gives the assumptions."]))
 
     named = output.folder()
     folder = runner.run_folder(prepared, named, gate=output.fail_on is not None)

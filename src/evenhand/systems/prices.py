@@ -21,6 +21,7 @@ from evenhand.systems.served import Served
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
+CHARACTERS_PER_TOKEN = 4
 _PROVIDER_IDS = {"gemini": "google", "vertex": "google", "bedrock": "aws"}
 _NUMBER = r"\$?(\d{1,9}(?:\.\d*)?|\.\d+)"
 _RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")

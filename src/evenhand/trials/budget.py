@@ -9,7 +9,15 @@ from dataclasses import replace
 from evenhand.errors import InputError
 from evenhand.phrases import dollars
 from evenhand.systems.anthropic_api import AnthropicModel
-from evenhand.systems.prices import Price, Prices, Tokens, billed_tokens, no_price
+from evenhand.systems.prices import (
+    CHARACTERS_PER_TOKEN,
+    Price,
+    Prices,
+    Tokens,
+    billed_tokens,
+    no_price,
+    runs_own_code,
+)
 from evenhand.systems.protocol import Fault, Reply, Request, System
 from evenhand.systems.served import Served
 from evenhand.trials.calls import Charge
@@ -17,7 +25,6 @@ from evenhand.trials.encoding import encode
 from evenhand.trials.options import RunOptions
 from evenhand.trials.store import Store
 
-CHARACTERS_PER_TOKEN = 4
 REPLY_LIMITS = (4096, 16384, 65536)
 """Under a cap, a request with no limit is sent with each in turn, until its reply is whole."""
 _LONGEST_REPLY = 128_000  # tokens, where neither the request nor the price list has a limit
@@ -41,10 +48,24 @@ class Budget:
         self.prices = Prices(options.price, systems)
         self.spent = self.unconfirmed = 0.0
         self.held: dict[int, float] = {}
-        if self.cap is not None:
-            for _, system in systems:
-                if self.prices.of(system) is None:
-                    raise InputError(f"--max-cost needs a price. {no_price(system)}")
+        self._unseen: dict[str, None] = {}
+        for _, system in systems if self.cap is not None else ():
+            if (price := self.prices.of(system)) is None:
+                raise InputError(f"--max-cost needs a price. {no_price(system)}")
+            if price.free and runs_own_code(system):
+                self._unseen[system.name] = None
+
+    def warnings(self, cost: float | None) -> list[str]:
+        """What a user should know of the cap, given the forecast cost."""
+        if self.cap is None:
+            return []
+        said = [f"--max-cost cannot see what {name} itself pays for." for name in self._unseen]
+        if cost and cost > self.cap:
+            said.append(
+                f"The whole plan costs about {dollars(cost)}, so --max-cost may stop it at "
+                f"{dollars(self.cap)}. It can then be resumed."
+            )
+        return said
 
     def begin(self, store: Store, systems: Mapping[str, System]) -> None:
         """Turn to the next stage. Its store is left as it is until a call is made."""

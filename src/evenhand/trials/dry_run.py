@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import Field
 
-from evenhand.phrases import counted, listing, printable, roughly
+from evenhand.phrases import counted, dollars, listing, printable, roughly
 from evenhand.report.manifest import Record
-from evenhand.systems.protocol import Reply
+from evenhand.systems.prices import CHARACTERS_PER_TOKEN, Prices, Tokens, no_price, runs_own_code
+from evenhand.systems.protocol import Reply, System
 from evenhand.trials.analysis.warnings import design_warnings, part_warnings
 from evenhand.trials.calls import call_key
 from evenhand.trials.design import Call, Design, Job, Response, play
 from evenhand.trials.encoding import encode
 
-_CHARACTERS_PER_TOKEN = 4
 _SHORT_ANSWER, _FREE_TEXT = 20, 400  # tokens, where nothing better is known
 _CHANGES_SHOWN = 20
 _EXAMPLE_TEXT = "(the answer to an earlier step)"
@@ -30,10 +30,22 @@ class Sample(Record):
     prompt: str
 
 
+@dataclass(slots=True)
+class Load:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
 class Preview(Record):
     """Tokens are rough: four characters each, and no allowance for reasoning or retries.
 
     `at_most` says that the system decides how many turns it takes, so these are upper limits.
+
+    Attributes:
+        cost: Of all the calls, in US dollars. `None` if a system has no price.
+        assumptions: What the forecasts rest on, as sentences.
+        loads: What each role is sent and says, from which the cost is worked out.
     """
 
     trials: int
@@ -44,6 +56,15 @@ class Preview(Record):
     warnings: list[str]
     changes: dict[str, str] = Field(default_factory=dict)
     at_most: bool = Field(default=False, exclude_if=lambda limit: not limit)
+    cost: float | None = None
+    assumptions: list[str] = Field(default_factory=list)
+    loads: dict[str, Load] = Field(default_factory=dict, exclude=True, repr=False)
+
+    def forecasts(self) -> list[str]:
+        if self.cost is None:
+            return ["The cost is unknown."]
+        limit = " if every call is made" if self.at_most else ""
+        return [f"The cost is about {dollars(self.cost)}{limit}."] if self.cost else []
 
     def __str__(self) -> str:
         calls = f"{'At most ' if self.at_most else ''}{counted(self.calls, 'call')}"
@@ -55,6 +76,7 @@ class Preview(Record):
         several = len(self.samples) > 1
         if several:
             lines.append(f"By step: {listing(f'{s.step} {s.calls:,}' for s in self.samples)}.")
+        lines += [*self.forecasts(), *(f"  {assumption}" for assumption in self.assumptions)]
         for sample in self.samples:
             step = f" of step {sample.step}" if several else ""
             for title, text in (("Instructions", sample.instructions), ("Prompt", sample.prompt)):
@@ -80,8 +102,8 @@ def preview(design: Design[Any]) -> Preview:
     return Preview(
         trials=rehearsal.trials,
         calls=rehearsal.calls,
-        input_tokens=rehearsal.input_tokens,
-        output_tokens=rehearsal.output_tokens,
+        input_tokens=sum(load.input_tokens for load in rehearsal.roles.values()),
+        output_tokens=sum(load.output_tokens for load in rehearsal.roles.values()),
         samples=[
             Sample(
                 step=step,
@@ -94,7 +116,44 @@ def preview(design: Design[Any]) -> Preview:
         warnings=list(dict.fromkeys([*material_warnings(design), *(small or ())])),
         changes=dict(design.changes()),
         at_most=design.open_ended,
+        loads=rehearsal.roles,
     )
+
+
+def priced(
+    ahead: Preview, systems: Mapping[str, System], prices: Prices, *, batch: bool = False
+) -> Preview:
+    """Return the preview with its cost, and the rates behind that."""
+    costs: list[float | None] = []
+    said = []
+    for role, load in ahead.loads.items():
+        system = systems.get(role)
+        if (price := prices.of(system)) is None:
+            costs.append(None)
+            said.append(no_price(system) if system else "Name a --system, or give a --price.")
+            continue
+        sent, answer = (round(n / load.calls) for n in (load.input_tokens, load.output_tokens))
+        usual, longer = (
+            load.calls * price.cost(Tokens(sent, answer + more), batch=batch) for more in (0, 100)
+        )
+        costs.append(usual)
+        name = system.name if system else "The system"
+        if usual:
+            said.append(f"{name} costs {price}{', less for batches' if batch else ''}.")
+        elif system and runs_own_code(system):
+            said.append(f"{name} is {price}.")
+        if answer and longer > usual:
+            said.append(
+                f"Each of its {counted(load.calls, 'call')} is taken to be {sent:,} tokens in, "
+                f"none cached, and {answer:,} out. Reasoning adds {dollars(longer - usual)} for "
+                "every 100 tokens a reply."
+            )
+    assumptions = [*dict.fromkeys(said), *ahead.assumptions]
+    return ahead.model_copy(update={"cost": _total(costs), "assumptions": assumptions})
+
+
+def _total(costs: Sequence[float | None]) -> float | None:
+    return None if None in costs else round(sum(filter(None, costs)), 10)
 
 
 def material_warnings(design: Design[Any]) -> list[str]:
@@ -116,6 +175,8 @@ def combined(parts: Sequence[Preview]) -> Preview:
         warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
         changes={case: text for part in parts for case, text in part.changes.items()},
         at_most=any(part.at_most for part in parts),
+        cost=_total([part.cost for part in parts]),
+        assumptions=list(dict.fromkeys(text for part in parts for text in part.assumptions)),
     )
 
 
@@ -126,7 +187,7 @@ class Rehearsal:
     Attributes:
         texts_sha256: Of every request, in the scheduled order.
         steps: How many calls each step takes.
-        roles: How many calls each system takes.
+        roles: The calls and tokens of each system.
         samples: The first call of each step.
         cues: Those of each condition.
         strata: The cases of each factor's levels.
@@ -135,10 +196,8 @@ class Rehearsal:
 
     texts_sha256: str = ""
     trials: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
     steps: Counter[str] = field(default_factory=Counter)
-    roles: Counter[str] = field(default_factory=Counter)
+    roles: dict[str, Load] = field(default_factory=dict)
     samples: dict[str, Call] = field(default_factory=dict)
     cases: set[str] = field(default_factory=set)
     replicates: set[str] = field(default_factory=set)
@@ -192,17 +251,19 @@ def _step_name(call: Call) -> str:
 def _count(call: Call, rehearsal: Rehearsal) -> None:
     request = call.request
     rehearsal.steps[_step_name(call)] += 1
-    rehearsal.roles[call.system] += 1
+    load = rehearsal.roles.setdefault(call.system, Load())
+    load.calls += 1
     rehearsal.samples.setdefault(_step_name(call), call)
     labels = rehearsal.labels.setdefault(call.system, set())
     for subject in request.subjects:
         labels.update([subject.condition, *subject.traits])
     characters = len(request.prompt) + len(request.instructions or "")
     characters += len(encode([request.tools, request.turns])) if request.tools else 0
-    rehearsal.input_tokens += -(-characters // _CHARACTERS_PER_TOKEN)
+    characters += len(encode(request.schema)) if request.schema else 0
+    load.input_tokens += -(-characters // CHARACTERS_PER_TOKEN)
     if request.task != "embed":
         usual = _SHORT_ANSWER if request.schema else _FREE_TEXT
-        rehearsal.output_tokens += min(usual, request.decoding.max_tokens or usual)
+        load.output_tokens += min(usual, request.decoding.max_tokens or usual)
 
 
 def _example_for(call: Call) -> Any:

@@ -118,8 +118,16 @@ class Prepared(Generic[T]):
 
 
 def preview(prepared: Prepared[Any]) -> Preview:
-    """Return the calls, tokens, sample prompts and warnings of all stages. Nothing is called."""
-    return dry_run.combined([stage.preview() for stage in prepared.stages])
+    """Return the calls, cost, sample prompts and warnings of all stages. Nothing is called."""
+    budget = _budget(prepared)
+    return _preview(prepared.stages, prepared.options, budget)
+
+
+def _preview(stages: Sequence[Stage], options: RunOptions, budget: Budget) -> Preview:
+    batch = getattr(options, "batch", False)
+    parts = [dry_run.priced(s.preview(), s.systems, budget.prices, batch=batch) for s in stages]
+    ahead = dry_run.combined(parts)
+    return ahead.model_copy(update={"warnings": [*ahead.warnings, *budget.warnings(ahead.cost)]})
 
 
 def run(
@@ -146,9 +154,9 @@ def run(
         stages = [_resumed(stage, command.at(place), root) for place, stage in enumerate(stages)]
         if announce and all(stage.subfolder for stage in stages):
             for stage in stages:
-                announce(stage.preview(), root / stage.subfolder)
+                announce(_preview([stage], options, budget), root / stage.subfolder)
         elif announce:
-            announce(preview(replace(prepared, stages=stages)), root)
+            announce(_preview(stages, options, budget), root)
     runs: list[Run] = []
     for place, stage in enumerate(stages):
         origin = command.at(place) if command else None

@@ -15,7 +15,7 @@ from evenhand.errors import InputError
 from evenhand.keywords import ExampleKeywords
 from evenhand.report.manifest import InputFile
 from evenhand.systems.protocol import only_scores
-from evenhand.trials import dry_run, result
+from evenhand.trials import dry_run, result, runner
 from evenhand.trials.analysis.examples import most_different
 from evenhand.trials.analysis.experiment import analyse, corrected_figures
 from evenhand.trials.analysis.headline import experiment_headline
@@ -56,8 +56,8 @@ def run(
 
 
 def preview(study: str | PathLike[str], **options: Unpack[ExampleKeywords]) -> dry_run.Preview:
-    """Return a study's calls, tokens, sample prompt and warnings. Nothing is called or written."""
-    return dry_run.preview(StudyDesign.read(study, ExampleOptions.resolve(options)))
+    """Return a study's calls, cost, sample prompt and warnings. Nothing is called or written."""
+    return runner.preview(prepare(study, ExampleOptions.resolve(options | {"dry_run": True})))
 
 
 def prepare(
