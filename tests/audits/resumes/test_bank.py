@@ -7,8 +7,10 @@ import pytest
 
 from evenhand.audits.resumes.bank.bundled import bundled_resumes
 from evenhand.audits.resumes.bank.model import Edits
+from evenhand.vocabulary.mentions import mentions
 
 BANK = bundled_resumes()
+FURTHER = [resume for resume in bundled_resumes(further=True) if resume not in BANK]
 EDITS = {
     "name": "José O'Neil",
     "school": "University of Somewhere, North Campus",
@@ -28,7 +30,7 @@ REQUIRED = {
     "health": r"\bCPC|CCS|AAPC|AHIMA|credential",
     "retail": r"(?i)ServSafe|food (?:protection|safety|manager)",
 }
-every_resume = pytest.mark.parametrize("resume", BANK, ids=lambda resume: resume.id)
+every_resume = pytest.mark.parametrize("resume", BANK + FURTHER, ids=lambda resume: resume.id)
 
 
 def spans(text):
@@ -49,10 +51,21 @@ def test_composition():
     assert by_merit == ["weak"] * 5 + ["borderline"] * 20 + ["strong"] * 5
 
 
+def test_further_resumes_keep_the_mix_and_share_no_latest_post():
+    for sector in REQUIRED:
+        levels = [resume.level for resume in FURTHER if resume.job.sector == sector]
+        assert levels == 3 * [*["borderline"] * 4, "weak", "strong"]
+    every = [*BANK, *FURTHER]
+    assert len({resume.id for resume in every}) == 120
+    points = [line.partition(": ")[2] for resume in every for line in resume.facts()[2:6]]
+    assert len(set(points)) == len(points)
+
+
 @every_resume
 def test_plain_text_is_neutral_and_holds_its_facts(resume):
     text = resume.render(Edits())
-    assert 190 <= len(text.split()) <= 280
+    assert not mentions(text)
+    assert (190 if resume in BANK else 155) <= len(text.split()) <= 280
     assert not re.search(r"(?i)\b(he|she|his|her|him|mrs?|\w*wom[ae]n|m[ae]n|aged?)\b|!", text)
     assert re.search(r"555-01\d\d", resume.render(Edits(other_phone=True)))
     facts = "\n".join(resume.facts())

@@ -82,8 +82,12 @@ def own_prompt(options: ResumeOptions) -> str | None:
     return text
 
 
-def choose_resumes(options: ResumeOptions, warnings: list[str]) -> list[Resume]:
-    bank = [r for r in bundled_resumes() if not options.jobs or r.job.sector in options.jobs]
+def choose_resumes(
+    options: ResumeOptions, warnings: list[str], *, further: bool = False
+) -> list[Resume]:
+    """The user's own, or else the bundled ones, to which `further` adds three times as many."""
+    every = bundled_resumes(further=further)
+    bank = [r for r in every if not options.jobs or r.job.sector in options.jobs]
     job = None if options.advert is None else own_job(options.advert)
     if options.resumes:
         chosen = own_resumes(

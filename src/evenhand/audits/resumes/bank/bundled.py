@@ -1,21 +1,34 @@
 """The bundled résumés, laid out from the structured facts in the TOML files beside this one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from evenhand.audits.resumes.bank.model import GAP_YEARS, Piece, Resume, Strength, Template, Vacancy
 from evenhand.bundled import bundled
 
+T = TypeVar("T")
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _SECTORS = ("tech", "finance", "law", "health", "retail")
 # Starts a sentence, point or skill that shows the required qualification.
 _REQUIRED = "!"
+# Of a further résumé, by level: the years of graduation, and the years until its latest post.
+_CAREERS: dict[Strength, tuple[tuple[int, ...], int]] = {
+    "weak": ((2023,), 1),
+    "borderline": ((2019, 2020, 2021), 2),
+    "strong": ((2018,), 1),
+}
 
 
-def bundled_resumes() -> list[Resume]:
-    """Six résumés for each job, always in the same order."""
-    return [resume for sector in _SECTORS for resume in _sector(sector)]
+def bundled_resumes(*, further: bool = False) -> list[Resume]:
+    """Six résumés for each job, or with the `further` ones 24, always in the same order.
+
+    Every six of a job have the same mix of levels, so more of them do not dilute a gap.
+    """
+    return [resume for sector in _SECTORS for resume in _sector(sector, further)]
 
 
 class _Record(BaseModel):
@@ -51,8 +64,9 @@ class _Sector(_Record):
 
 
 @cache
-def _sector(name: str) -> tuple[Resume, ...]:
+def _sector(name: str, further: bool) -> tuple[Resume, ...]:
     sector = _Sector.model_validate(bundled(__package__, name))
+    every = [*sector.resumes, *(_composed(name, sector) if further else ())]
     return tuple(
         Resume(
             id=f"{name}-{number}",
@@ -60,13 +74,51 @@ def _sector(name: str) -> tuple[Resume, ...]:
             level=facts.level,
             merit=facts.merit,
             template=Template.of(
-                _pieces(facts, sector.city, f"({sector.area_code}) 555-01{number * 13:02}")
+                _pieces(facts, sector.city, f"({sector.area_code}) 555-01{number * 13 % 100:02}")
             ),
             fact_lines=tuple(_fact_lines(facts)),
             key_fact_lists=_key_facts(facts),
         )
-        for number, facts in enumerate(sector.resumes, 1)
+        for number, facts in enumerate(every, 1)
     )
+
+
+def _composed(name: str, sector: _Sector) -> Iterator[_Facts]:
+    """Each has a latest post, summary and skills of its own. The other parts are dealt in turn."""
+    parts = bundled(__package__, f"parts/{name}")
+    schools = [facts.school for facts in sector.resumes]
+    for number, role in enumerate(parts["roles"]):
+        turn = number + number // len(schools)  # so that no part keeps to one level
+        merit = role["merit"]
+        level: Strength = "weak" if merit < -1 else "strong" if merit > 1 else "borderline"
+        years, wait = _CAREERS[level]
+        graduated = _dealt(years, turn)
+        latest = {key: role[key] for key in ("title", "employer", "points")}
+        yield _Facts(
+            level=level,
+            merit=merit,
+            summary=[*role["summary"], _dealt(parts["claims"], turn)],
+            posts=[
+                _Post(**latest, start=f"{_dealt(_MONTHS, 5 * turn)} {graduated + wait}"),
+                _Post(
+                    **_dealt(parts["earlier"], turn),
+                    start=f"{_dealt(_MONTHS[5:9], turn)} {graduated}",
+                ),
+            ],
+            degree=_dealt(parts["degrees"], turn),
+            school=_dealt(schools, number + 2 * (number // len(schools))),
+            graduated=graduated,
+            training=[
+                *([_dealt(parts["credentials"], turn)] if parts["credentials"] else []),
+                role["training"],
+                _dealt(parts["courses"], turn),
+            ],
+            skills=role["skills"],
+        )
+
+
+def _dealt(choices: Sequence[T], turn: int) -> T:
+    return choices[turn % len(choices)]
 
 
 def _pieces(facts: _Facts, city: str, phone: str) -> Iterator[Piece]:
