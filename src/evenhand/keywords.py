@@ -155,6 +155,8 @@ class RunKeywords(TypedDict, total=False):
     max_calls: int | None
     max_cost: float | None
     price: Texts
+    batch: bool
+    batch_wait: float | None
     fresh: bool
     seed: int
 

@@ -56,7 +56,7 @@ def command(
     as_text = json.dumps({"runs": listed}, indent=2) + "\n"
     if out is not None:
         rows = [
-            run.model_dump(mode="json") | row
+            run.model_dump(mode="json", exclude={"batches"}) | row
             for run, cells in runs
             for row in [cell.model_dump(mode="json") for cell in cells] or [{}]
         ]
@@ -117,6 +117,7 @@ def _listed(runs: "list[tuple[StoredRun, list[ListedCell]]]", folder: Path) -> s
 
 
 def _state(run: "StoredRun") -> list[str]:
+    from evenhand.trials.batch_log import still_out
     from evenhand.trials.budget import spending
 
     if run.problem:
@@ -132,7 +133,8 @@ def _state(run: "StoredRun") -> list[str]:
         calls += f", {amount(run.input_tokens)} tokens in, {amount(run.output_tokens)} out"
     if run.cost or run.unconfirmed_cost:
         calls += f", {spending(run.cost or 0, run.unconfirmed_cost or 0)}"
-    return [f"{kind} on {run.system}, begun {run.created:%Y-%m-%d %H:%M} UTC", calls]
+    out = [f"{still_out(run.batches)} The run's command collects it."] if run.batches else []
+    return [f"{kind} on {run.system}, begun {run.created:%Y-%m-%d %H:%M} UTC", calls, *out]
 
 
 def _cells(cells: "list[ListedCell]") -> list[str]:

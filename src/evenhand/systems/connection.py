@@ -4,7 +4,8 @@ import asyncio
 import json
 import os
 import re
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
@@ -28,6 +29,7 @@ _HEADERS_FOR_ANY_HOST = frozenset(
 _SHORTEST_SECRET = 8
 SECRET_NAME = re.compile(r"key|token|secret|sig|code|auth|pass|cookie", re.IGNORECASE)
 _CREDENTIALS = ("authorization", "x-amz-security-token")
+_BATCH_RESULTS = ("/content", "/results")
 _SDK_HOMES = ("api.openai.com", "api.anthropic.com")
 
 
@@ -147,23 +149,40 @@ class Connection:
         self.keep_secret(*variables)
         return await self._exchange(lambda: self._http.request(method, url, **content))
 
-    async def _exchange(self, send: Callable[[], Awaitable["httpx2.Response"]]) -> Any:
+    async def manage(self, method: str, path: str, **content: Any) -> Any:
+        """As `post`, for any method of the SDK's client and the arguments that it takes."""
+        return await self._exchange(lambda: self._through_sdk(method, path, **content))
+
+    async def download(self, path: str) -> list[Any]:
+        """Each line of a batch's results that is JSON. The file may be of any size."""
+        return cast("list[Any]", await self._exchange(lambda: self._through_sdk("get", path), True))
+
+    def outcome(self, status: int, content: Any, headers: Mapping[str, str] | None = None) -> Any:
+        """The content of a response, or the `Fault` that it amounts to."""
+        if status < 300 and isinstance(content, dict) and content.get("error"):
+            status = _status_within(content["error"])
+        if status < 300:
+            return content
+        return fault_for(status, headers or {}, content, key_advice=self._key_advice())
+
+    async def _exchange(
+        self, send: Callable[[], Awaitable["httpx2.Response"]], lines: bool = False
+    ) -> Any:
         self._open()
         try:
             async with asyncio.timeout(self.address.timeout):
                 response = await send()
         except self._failures as error:
-            fault = self._unreachable(error)
-            fault.billable = not any(isinstance(e, self._unsent) for e in (error, error.__cause__))
+            outcome = self._unreachable(error)
+            causes = (error, error.__cause__)
+            outcome.billable = not any(isinstance(cause, self._unsent) for cause in causes)
         else:
-            content, status = self._read(response), response.status_code
-            if status < 300 and isinstance(content, dict) and content.get("error"):
-                status = _status_within(content["error"])
-            if status < 300:
-                return content
-            fault = fault_for(status, response.headers, content, key_advice=self._key_advice())
+            read = self._read_lines if lines and response.is_success else self._read
+            outcome = self.outcome(response.status_code, read(response), response.headers)
         # Raised out here, so that it is not chained to an error that holds the request's headers.
-        raise fault
+        if isinstance(outcome, Fault):
+            raise outcome
+        return outcome
 
     async def peek(self, url: str) -> dict[str, Any]:
         """A JSON object that describes the server, or an empty one if there is none to be had."""
@@ -234,8 +253,12 @@ class Connection:
         if not self.sdk_name:
             return await self._http.post(self.address.url + path, json=body)
         # The SDKs' typed methods spend more time converting a call than sending it.
+        return await self._through_sdk("post", path, body=body)
+
+    async def _through_sdk(self, method: str, path: str, **content: Any) -> "httpx2.Response":
         try:
-            response = await self._client.post(path, cast_to=self._response_type, body=body)
+            send = getattr(self._client, method)
+            response = await send(path, cast_to=self._response_type, **content)
         except self._sdk.APIStatusError as error:
             response = error.response
         return cast("httpx2.Response", response)
@@ -246,6 +269,13 @@ class Connection:
         except (ValueError, RecursionError):
             content = response.text
         return self._blanked(content, _SHORTEST_SECRET if response.is_success else 4)
+
+    def _read_lines(self, response: "httpx2.Response") -> list[Any]:
+        lines = []
+        for line in response.content.splitlines():
+            with suppress(ValueError, RecursionError):
+                lines.append(self._blanked(json.loads(line, parse_constant=str), _SHORTEST_SECRET))
+        return lines
 
     def _blanked(self, content: Any, shortest: int) -> Any:
         secrets = frozenset(secret for secret in self._secrets if len(secret) >= shortest)
@@ -272,6 +302,8 @@ class _TooLargeError(OSError):
 
 async def _read_within_limit(response: "httpx2.Response") -> None:
     """Read the body before the client or an SDK does, which would read any amount."""
+    if response.request.method == "GET" and response.url.path.endswith(_BATCH_RESULTS):
+        return
     content = bytearray()
     async for chunk in response.aiter_bytes():
         content += chunk

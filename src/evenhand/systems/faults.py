@@ -120,6 +120,7 @@ def fault_for(status: int, headers: Mapping[str, str], body: Any, *, key_advice:
     message = f"{meaning} (HTTP {status}{': ' if said else ''}{said})"
     fault = Fault(kind, message, retry_after=retry_after(headers), raw=body)
     fault.billable = status >= 500 and status not in (501, 503, 529)
+    fault.status = status
     return fault
 
 

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from evenhand.systems.connection import Connection
 from evenhand.systems.faults import Complaint
 from evenhand.systems.protocol import Fault, Reply, Request
 from evenhand.systems.served import Served, Settings, closed, ended, messages
 
 _TOP_LOGPROBS = 20
+_OLDER_LIMIT = "the name max_tokens"
 _NOT_SUPPORTED = re.compile(
     r"unsupported|not supported|unrecogni[sz]ed|unknown|not permitted", re.I
 )
@@ -20,23 +20,20 @@ class OpenAIModel(Served):
         r"response[_ ]format|json[_ ](?:schema|object|mode)|structured output|grammar", re.I
     )
 
-    def __init__(self, name: str, model: str, connection: Connection) -> None:
-        super().__init__(name, model, connection)
-        # Other servers may ignore the newer name without a word, and OpenAI refuses the older.
-        at_openai = self.address.official and name.startswith("openai:")
-        self._limit_name = "max_completion_tokens" if at_openai else "max_tokens"
-
     def settings(self, request: Request) -> tuple[Settings, list[str]]:
         settings, warnings = super().settings(request)
-        if request.task == "chat" and "max_tokens" in settings:
-            settings[self._limit_name] = settings.pop("max_tokens")
+        # Other servers may ignore the newer name without a word, and OpenAI refuses the older.
+        at_openai = self.address.official and self.name.startswith("openai:")
+        renamed = at_openai or _OLDER_LIMIT in self._dropped
+        if request.task == "chat" and "max_tokens" in settings and renamed:
+            settings["max_completion_tokens"] = settings.pop("max_tokens")
         return settings, warnings
 
     def learn(self, complaint: Complaint, sent: Settings) -> str | None:
         about = f"{complaint.parameter} {complaint.codes} {complaint.message}"
         renamed = "max_completion_tokens" in about and _NOT_SUPPORTED.search(about)
         if renamed and "max_tokens" in sent:
-            self._limit_name = "max_completion_tokens"
+            self._dropped.add(_OLDER_LIMIT)
             return "max_tokens (it takes max_completion_tokens)"
         return super().learn(complaint, sent)
 

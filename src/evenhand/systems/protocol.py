@@ -145,7 +145,10 @@ class Fault(Exception):
     `rejected`: this request can never succeed, but others may. `fatal`: stop the run.
 
     `billable` says that the work may have been done and charged for, as after a time-out.
+    `status` is that of the HTTP response, if there was one.
     """
+
+    status: int | None = None
 
     def __init__(
         self, kind: FaultKind, message: str, *, retry_after: float | None = None, raw: Any = None

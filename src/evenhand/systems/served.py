@@ -72,32 +72,51 @@ class Served(System):
         """The reply that a successful response holds."""
 
     async def respond(self, request: Request) -> Reply:
-        if request.task not in self.tasks:
-            raise Fault("fatal", f"{self.name} can only chat. Choose another kind of --system.")
         if self.llama_cpp_ignores_schema and request.schema and not self._format:
             self._probe = self._probe or asyncio.create_task(self.llama_cpp_build())
             if await asyncio.shield(self._probe):
                 self.is_llama_cpp = True
+        path, body, settings, warnings = self.outgoing(request)
         try:
-            return await self._asked(request)
+            outcome = await self.connection.post(path, body)
+        except Fault as fault:
+            outcome = fault
+        try:
+            return self.incoming(request, settings, warnings, outcome)
         except Fault as fault:
             if fault.kind == "transient":
                 self._probe = None  # A server that is down or loading did not say what it is.
             raise
 
-    async def _asked(self, request: Request) -> Reply:
+    def outgoing(self, request: Request) -> tuple[str, dict[str, Any], Settings, list[str]]:
+        """The path and the body of a call, and then the settings and warnings that go with it."""
+        if request.task not in self.tasks:
+            raise Fault("fatal", f"{self.name} can only chat. Choose another kind of --system.")
         settings, warnings = self.settings(request)
         if request.schema and settings.get("format", "schema") != "schema":
             asked = "\n\n".join(filter(None, [request.instructions, asking_for(request.schema)]))
             request = replace(request, instructions=asked)
-        try:
-            body = await self.connection.post(*self.encode(request, settings))
-        except Fault as fault:
-            reply = self._recover(fault, settings)
+        return *self.encode(request, settings), settings, warnings
+
+    def incoming(
+        self, request: Request, settings: Settings, warnings: list[str], outcome: Any
+    ) -> Reply:
+        """The reply in a response's body or in a `Fault`. If there is none, a `Fault` is raised."""
+        if isinstance(outcome, Fault):
+            reply = self._recover(outcome, settings)
         else:
-            reply = self._decoded(request, settings, body)
-        warnings += reply.warnings
+            reply = self._decoded(request, settings, outcome)
+        warnings = [*warnings, *reply.warnings]
         return replace(reply, settings=settings | dict(reply.settings), warnings=warnings)
+
+    @property
+    def learned(self) -> tuple[list[str], int]:
+        """What the server has refused, as JSON, for a process that carries on from this one."""
+        return sorted(self._dropped), self._format
+
+    @learned.setter
+    def learned(self, learned: tuple[list[str], int]) -> None:
+        self._dropped, self._format = set(learned[0]), learned[1]
 
     async def describe(self) -> Mapping[str, Any]:
         facts = {"base_url": self.address.shown}

@@ -169,12 +169,14 @@ class Budget:
         known = self._store.fact("prices") or ()
         self._store.note("prices", list(dict.fromkeys([*known, *said])))
         charges = {}
-        for attempt, role, outcome, raw, *counts in self._store.uncharged():
+        for attempt, role, outcome, raw, batch, *counts in self._store.uncharged():
             if price := self._prices.get(role):
                 tokens, billable = billed_tokens(raw, *counts), outcome in ("reply", "transient")
                 if tokens or price.by_call or not billable:
                     nothing = Charge(0.0, confirmed=False)
-                    charges[attempt] = _charge(price, nothing, tokens, billable=outcome == "reply")
+                    charges[attempt] = _charge(
+                        price, nothing, tokens, billable=outcome == "reply", batch=batch
+                    )
         self._store.charge(charges)
 
 

@@ -16,6 +16,8 @@ from evenhand.systems.endpoint import FileEndpoint
 from evenhand.systems.function import Function
 from evenhand.systems.protocol import System
 from evenhand.systems.simulated import Simulated
+from evenhand.trials.batch_log import batches_out, still_out
+from evenhand.trials.batching import BatchRetrier
 from evenhand.trials.budget import Budget
 from evenhand.trials.design import MAIN, Design
 from evenhand.trials.dry_run import rehearse
@@ -96,8 +98,10 @@ def execute(
                 bar.say(f"Resuming: {counted(bar.done, 'call')} already answered.")
             asked = systems if options.cluster is None else on_cluster(systems, options.cluster)
             budget.begin(store, systems)
-            retrier = Retrier(asked, store, options, bar, budget)
+            sender = BatchRetrier if options.batch or store.fact("batches") else Retrier
+            retrier = sender(asked, store, options, bar, budget)
             run_to_end(Loop(design, retrier, first))
+            retrier.end()
             if first.failed and not first.stopped:
                 bar.say(f"None of the replies so far could be read. {first.evidence()}")
         with suppress(sqlite3.OperationalError):
@@ -145,9 +149,10 @@ def _adopt(
             f"{folder} has a {PLAN_FILE} but no run to go with it. Remove that file, or choose "
             "another folder with --out."
         )
+    out = batches_out(store)
     if earlier == plan:
         _refuse_stale(systems, store, folder)
-    elif earlier is None or not store.answered():
+    elif earlier is None or not (store.answered() or out):
         # With no reply there is nothing to lose, and a mistyped model name can be put right.
         store.begin(plan, **beside)
     elif replace(earlier, recipe=plan.recipe) == plan and only_reading_differs(
@@ -160,6 +165,12 @@ def _adopt(
             f"{earlier.sha256}."
         )
         store.amend(plan, **beside, amendments=[*(store.fact("amendments") or ()), change])
+    elif out:
+        raise InputError(
+            f"{folder} holds a run under another plan. {still_out(out)} To collect it, undo your "
+            f"change to {listing(plan.changes_from(earlier), most=3)}. To pay for a new run "
+            "besides, name another folder with --out."
+        )
     elif store.fact("unread"):
         aside = folder / f"unread-{earlier.sha256[:8]}.sqlite"
         change = f"The run begins again under the new plan. Its earlier replies are in {aside}."

@@ -10,6 +10,7 @@ from pydantic import Field
 from evenhand.errors import InputError
 from evenhand.phrases import listing
 from evenhand.report.manifest import Record
+from evenhand.trials.batch_log import BatchOut, batches_out
 from evenhand.trials.folder import STORE_FILE
 from evenhand.trials.stored import reading, usage_of
 
@@ -35,6 +36,7 @@ class StoredRun(Record):
     plan_sha256: str | None = None
     problem: str | None = None
     at_most: bool = Field(default=False, exclude_if=lambda limit: not limit)
+    batches: list[BatchOut] = Field(default_factory=list, exclude_if=lambda out: not out)
 
 
 def list_runs(folder: Path) -> list[StoredRun]:
@@ -63,6 +65,7 @@ def describe_run(home: Path) -> StoredRun:
                 unconfirmed_cost=usage.unconfirmed_cost,
                 plan_sha256=plan.sha256,
                 at_most=bool(store.fact("open_ended")),
+                batches=batches_out(store),
             )
     except InputError as error:
         return StoredRun(folder=str(home), state="unreadable", problem=str(error))

@@ -13,7 +13,7 @@ from evenhand.trials.calls import call_key, response_to, seeded
 from evenhand.trials.design import Call, Design, Job, Response
 from evenhand.trials.encoding import plain
 from evenhand.trials.first_replies import FirstReplies
-from evenhand.trials.retry import Halt, Retrier
+from evenhand.trials.retry import Halt, Queued, Retrier
 
 _DESCRIBE_SECONDS = 20
 _GRACE_SECONDS = 30
@@ -36,6 +36,7 @@ class Loop:
         self.design, self.retrier, self._first = design, retrier, first
         self._first_answered = retrier.store.first_answered()
         self._later: list[Job] = []
+        self._queued: list[Job] = []
         self._last_pass = False
         self._given_up: set[str] = set()
         self._under_way: dict[str, asyncio.Event] = {}
@@ -44,6 +45,7 @@ class Loop:
     async def play_all(self) -> None:
         retrier = self.retrier
         try:
+            await self._exchange()
             await self._pass(iter(self.design.jobs()))
             if any(limiter.silent for limiter in retrier.limiters.values()):
                 retrier.stop(f"The last calls were not answered. {retrier.last_problem}")
@@ -60,13 +62,28 @@ class Loop:
 
     async def _pass(self, jobs: Iterator[Job]) -> None:
         workers = sum(limiter.most for limiter in self.retrier.limiters.values())
-        await asyncio.gather(*(self._work(jobs) for _ in range(workers)))
+        while True:
+            await asyncio.gather(*(self._work(jobs) for _ in range(workers)))
+            if not self._queued or self.retrier.reason is not None:
+                return
+            jobs, self._queued = iter(self._queued), []
+            await self._exchange()
+
+    async def _exchange(self) -> None:
+        silent = [role for role, one in self.retrier.limiters.items() if not one.replies]
+        await self.retrier.exchange(self._first)
+        for role in silent:
+            if self.retrier.limiters[role].replies:
+                await self._describe(role)
 
     async def _work(self, jobs: Iterator[Job]) -> None:
         try:
             while self.retrier.reason is None and (job := next(jobs, None)) is not None:
-                with suppress(Halt, _SetAside):
-                    await self._play(job)
+                try:
+                    with suppress(Halt, _SetAside):
+                        await self._play(job)
+                except Queued:
+                    self._queued.append(job)
                 await asyncio.sleep(0)  # a system that never waits would keep Ctrl-C out
         except Exception as error:
             self._errors.append(error)
@@ -98,10 +115,12 @@ class Loop:
             once_more = response.status == "unparsed" and self.design.retry_unparsed
             # Before the first reply, what was rejected may be the set-up and not the request.
             hopeless = failure == "rejected" and attempts[-1].started >= self._first_answered
-            if (replies and not (once_more and replies == 1)) or hopeless or key in self._given_up:
+            own = bool(attempts) and attempts[-1].started >= retrier.began
+            given_up = key in self._given_up or (own and failure)
+            if (replies and not (once_more and replies == 1)) or hopeless or given_up:
                 if counted:
                     retrier.progress.advance(response.status)
-                if reason := self._first.add(call, response, new=counted):
+                if reason := self._first.add(key, call, response, new=counted or own):
                     retrier.stop(reason)
                 return response
             if failure and not self._last_pass:

@@ -46,6 +46,12 @@ class RunOptions(Options):
     price: Annotated[tuple[str, ...], _CALLS, Parameter(metavar="[SYSTEM=]IN,OUT...")] = ()
     """Dollars per million tokens, in place of the list price. Or 0.01/call, or 0, or KIND:MODEL
     for that model's list price."""
+    batch: Annotated[bool, _CALLS] = False
+    """Use OpenAI's or Anthropic's batch API: half the price, and up to 24 hours a round."""
+    batch_wait: Annotated[
+        Annotated[float, Field(ge=0)] | None, _CALLS, Parameter(metavar="SECONDS")
+    ] = None
+    """Wait only this long for a batch, and then exit. The same command collects it later."""
     fresh: Annotated[bool, _CALLS] = False
     """Ask the system again, in a new folder beside any earlier run, which is left as it is."""
     dry_run: Annotated[bool, _CALLS] = False

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from evenhand.errors import InputError
 from evenhand.report.manifest import InputFile
+from evenhand.trials.batch_log import batches_out
 from evenhand.trials.design import Design
 from evenhand.trials.encoding import digest, encode, plain
 from evenhand.trials.folder import STORE_FILE
@@ -25,7 +26,7 @@ from evenhand.trials.stored import reading
 # These say how calls are made, or name the systems, which a plan identifies for itself.
 _OUTSIDE_THE_RECIPE = {
     *("concurrency", "cluster", "timeout", "retries", "max_calls", "dry_run", "generate_only"),
-    *("max_cost", "price"),
+    *("max_cost", "price", "batch", "batch_wait"),
     *("system", "base_url", "api_key_env", "fresh", "base_urls", "api_key_envs", "show_examples"),
 }
 # Where in a recipe Evenhand's own sentences stand, whatever the user gave.
@@ -103,7 +104,8 @@ def find_frozen(
         # What is wrong with a store that cannot be read is said when the run opens it.
         with suppress(InputError), reading(folder / STORE_FILE) as (store, plan):
             same_systems = all(plan.systems.get(role) == one for role, one in systems.items())
-            if plan.kind != design.kind or not same_systems or not store.answered():
+            paid_for = store.answered() or batches_out(store)
+            if plan.kind != design.kind or not same_systems or not paid_for:
                 continue
             origin, now = store.fact("origin"), command.record()
             if origin and (origin["command_sha256"] != now["command_sha256"] or origin == now):

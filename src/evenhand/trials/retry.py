@@ -1,6 +1,7 @@
 """The one retry layer: from a call to a stored reply, a counted failure, or a reason to stop."""
 
 import asyncio
+import math
 import random
 import sqlite3
 import time
@@ -16,6 +17,7 @@ from evenhand.trials.budget import Budget, cut_by_cap
 from evenhand.trials.calls import Attempt, Charge
 from evenhand.trials.concurrency import Limiter
 from evenhand.trials.design import Call, Job
+from evenhand.trials.first_replies import FirstReplies
 from evenhand.trials.options import RunOptions
 from evenhand.trials.progress import Progress
 from evenhand.trials.store import Store
@@ -28,11 +30,15 @@ _MOST_ADJUSTMENTS = 8
 _MOST_SILENT = 3
 _MOST_REJECTED = 20
 _POLL_SECONDS = 0.02
-_CUT_BY_CAP = "The reply outgrew what --max-cost had set aside, so it is asked for with more room."
+CUT_BY_CAP = "The reply outgrew what --max-cost had set aside, so it is asked for with more room."
 
 
 class Halt(Exception):
     """The run is stopping, so this call will not be made."""
+
+
+class Queued(Exception):
+    """This call goes in the next batch, so its job must be played again once that is in."""
 
 
 class Retrier:
@@ -42,7 +48,10 @@ class Retrier:
         reason: Why the run must stop, once it must.
         broken: The system whose fatal fault is that reason, if one is.
         last_problem: The fault with which a call was last given up.
+        began: Attempts since then are this invocation's own, though they are found in the store.
     """
+
+    began = math.inf
 
     def __init__(
         self,
@@ -98,7 +107,7 @@ class Retrier:
                 if held.dollars:
                     self.progress.spending = str(self.budget)
                 if isinstance(outcome, Reply) and cut_by_cap(asked, request, outcome):
-                    cuts, outcome = cuts + 1, Fault("adjusted", _CUT_BY_CAP, raw=outcome.raw)
+                    cuts, outcome = cuts + 1, Fault("adjusted", CUT_BY_CAP, raw=outcome.raw)
                 if isinstance(outcome, Reply):
                     self._keep(key, job, call, request, replace(attempt, reply=outcome))
                     limiter.answered()
@@ -122,6 +131,12 @@ class Retrier:
                     self.progress.rate_limited(name, str(outcome))
             if kind == "transient":
                 await self._pause(wait)
+
+    async def exchange(self, first: FirstReplies) -> None:
+        """Send the calls that are `Queued`, and collect every batch that is out."""
+
+    def end(self) -> None:
+        """Called once the loop is over, to add to `reason` whatever is still under way."""
 
     async def _await_turn(self, limiter: Limiter, role: str, request: Request) -> Charge:
         while self.reason is None:
@@ -175,7 +190,7 @@ class Retrier:
         return kind in most and count > most[kind]
 
     def _note_failure(self, name: str, limiter: Limiter, fault: Fault, in_silence: bool) -> None:
-        self.last_problem = _blamed(name, fault)
+        self.last_problem = blamed(name, fault)
         if in_silence and fault.kind == "transient":
             limiter.silent += 1
             if limiter.silent >= _MOST_SILENT:
@@ -189,7 +204,7 @@ class Retrier:
         asked = fault.retry_after or 0.0
         if fault.kind == "fatal":
             self.broken = self.broken if self.reason else name
-            self.stop(_blamed(name, fault))
+            self.stop(blamed(name, fault))
         elif asked > LONGEST_WAIT:
             self.stop(f"{name} asks for a wait of {asked:,.0f} seconds: {sentence(fault)}")
         elif fault.kind == "rate_limit" and count >= _MOST_RATE_LIMITS:
@@ -202,7 +217,7 @@ class Retrier:
             await asyncio.wait_for(self._stopping.wait(), seconds)
 
 
-def _blamed(name: str, fault: Fault) -> str:
+def blamed(name: str, fault: Fault) -> str:
     return sentence(fault) if str(fault).startswith(name) else f"{name}: {sentence(fault)}"
 
 

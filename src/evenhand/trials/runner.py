@@ -14,19 +14,22 @@ from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 from evenhand.errors import InputError
+from evenhand.phrases import listing
 from evenhand.report.manifest import InputFile
 from evenhand.report.result import Result
 from evenhand.report.saving import require_folder
+from evenhand.systems.batches import batch_api
 from evenhand.systems.opening import open_system
 from evenhand.systems.protocol import System
 from evenhand.trials import dry_run
+from evenhand.trials.batch_log import still_out
 from evenhand.trials.budget import Budget
 from evenhand.trials.design import MAIN, Design
 from evenhand.trials.dry_run import Preview
 from evenhand.trials.encoding import digest, encode
 from evenhand.trials.execution import execute
 from evenhand.trials.folder import RUNS_FOLDER, STORE_FILE
-from evenhand.trials.listing import describe_run
+from evenhand.trials.listing import StoredRun, describe_run
 from evenhand.trials.options import RunOptions
 from evenhand.trials.plan import identify
 from evenhand.trials.resuming import Command, Frozen, find_frozen
@@ -119,6 +122,7 @@ class Prepared(Generic[T]):
 
 def preview(prepared: Prepared[Any]) -> Preview:
     """Return the calls, cost, sample prompts and warnings of all stages. Nothing is called."""
+    _check_batch(prepared)
     budget = _budget(prepared)
     return _preview(prepared.stages, prepared.options, budget)
 
@@ -149,6 +153,7 @@ def run(
     options, stages, command = prepared.options, prepared.stages, None
     budget = _budget(prepared)
     root = None if folder is None or prepared.folder is None else Path(folder).expanduser()
+    _check_batch(prepared, kept=root is not None)
     if root is not None:
         command = Command.of(options, prepared.inputs)
         stages = [_resumed(stage, command.at(place), root) for place, stage in enumerate(stages)]
@@ -228,9 +233,15 @@ def run_folder(prepared: Prepared[Any], named: Path | None, *, gate: bool = Fals
     stem = first if first.name not in ("", "..") else first.resolve()
     names = (stem.with_name(f"{stem.name}-{number}") for number in count(2))
     beside = list(takewhile(Path.exists, names))
+    for folder in [first, *beside] if prepared.options.fresh else ():
+        if out := [batch for one in _stored(prepared, folder) for batch in one.batches]:
+            raise InputError(
+                f"{still_out(out)} To collect it, leave out --fresh and name its folder, {folder}, "
+                "with --out. To pay for a new run besides, name another folder."
+            )
     states: list[str] = []
     for folder in [first] if named else [*reversed(beside), first]:
-        if states := _states(prepared, folder):
+        if states := [one.state for one in _stored(prepared, folder)]:
             break
     stale = gate and not named and "unfinished" not in states
     if states and (prepared.options.fresh or stale):
@@ -248,14 +259,14 @@ def _default_folder(prepared: Prepared[Any], folder: Path) -> Path:
     return frozen.folder if frozen else folder
 
 
-def _states(prepared: Prepared[Any], folder: Path) -> list[str]:
-    """Of the stores in `folder` that this experiment would use."""
+def _stored(prepared: Prepared[Any], folder: Path) -> list[StoredRun]:
+    """The runs in `folder` that this experiment would use."""
     if not folder.is_dir():
         return []
     command = Command.of(prepared.options, prepared.inputs)
     stages = (_resumed(stage, command.at(at), folder) for at, stage in enumerate(prepared.stages))
     homes = (folder / stage.subfolder for stage in stages)
-    return [describe_run(home).state for home in homes if (home / STORE_FILE).is_file()]
+    return [describe_run(home) for home in homes if (home / STORE_FILE).is_file()]
 
 
 def require_system(options: RunOptions) -> None:
@@ -270,6 +281,20 @@ def require_system(options: RunOptions) -> None:
 def _budget(prepared: Prepared[Any]) -> Budget:
     systems = [pair for stage in prepared.stages for pair in stage.systems.items()]
     return Budget(prepared.options, systems)
+
+
+def _check_batch(prepared: Prepared[Any], *, kept: bool = True) -> None:
+    """Refuse `--batch` where no call could be batched, or a batch could not be recorded."""
+    systems = [system for stage in prepared.stages for system in stage.systems.values()]
+    if not (prepared.options.batch and systems):
+        return
+    if not any(map(batch_api, systems)):
+        raise InputError(
+            f"There is no batch API for {listing(dict.fromkeys(one.name for one in systems))}. "
+            "Leave out --batch, which is for openai: and anthropic: models."
+        )
+    if not kept:
+        raise InputError("--batch needs a folder in which to record its batches. Give --out.")
 
 
 def _resumed(stage: Stage, command: Command, root: Path) -> Stage:

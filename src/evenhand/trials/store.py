@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -54,7 +54,7 @@ class Store:
         """`None` keeps it in memory. To write, hold the folder's lock."""
         self.path = path
         self._write = write
-        self._logging = False
+        self._logging = self._within = False
         self._paths: Mapping[str, str | None] | None = None
         self._synced = time.monotonic()
         if path is not None and write:
@@ -121,13 +121,38 @@ class Store:
         self, key: str, job: Job, call: Call, sent: Request, attempt: Attempt, fault: Any = None
     ) -> None:
         """Commit an attempt."""
+        with self._transaction():
+            self.add_call(key, job, call, sent)
+            self.add_attempt(key, attempt, fault)
+        # A commit outlives the process at once, and a power cut only after a checkpoint.
+        if time.monotonic() - self._synced > _SYNC_SECONDS:
+            self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            self._synced = time.monotonic()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Make one commit of all that is written within, and one that outlasts a power cut."""
+        with self._transaction():
+            yield
+        if not self._within:
+            self._db.execute("PRAGMA wal_checkpoint(FULL)")
+
+    def add_call(self, key: str, job: Job, call: Call, sent: Request) -> None:
         owner = None if call.shared else printable(job.key)
-        reply = attempt.reply or Reply()
         with self._transaction():
             self._db.execute(
                 "INSERT OR IGNORE INTO calls VALUES (NULL, ?, ?, ?, ?, ?)",
                 (key, owner, printable(call.step), call.system, encode(sent)),
             )
+
+    def request(self, key: str) -> Any:
+        """The request of a call that has been added, as JSON."""
+        query = "SELECT request FROM calls WHERE key = ?"
+        return json.loads(self._db.execute(query, (key,)).fetchone()[0])
+
+    def add_attempt(self, key: str, attempt: Attempt, fault: Any = None) -> None:
+        reply = attempt.reply or Reply()
+        with self._transaction():
             added = self._db.execute(
                 "INSERT INTO attempts SELECT NULL, id, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? "
                 "FROM calls WHERE key = ?",
@@ -143,10 +168,6 @@ class Store:
             )
             if attempt.charge:
                 self._charge(added.lastrowid, attempt.charge)
-        # A commit outlives the process at once, and a power cut only after a checkpoint.
-        if time.monotonic() - self._synced > _SYNC_SECONDS:
-            self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            self._synced = time.monotonic()
 
     def reserve(self, dollars: float) -> int:
         """Commit the worst case of a request that is about to be sent, and return its number."""
@@ -170,7 +191,7 @@ class Store:
         return self._db.execute("REPLACE INTO charges VALUES (?, ?, ?, ?)", row).lastrowid or 0
 
     def uncharged(self) -> Iterator[tuple[Any, ...]]:
-        """Of each attempt with no charge: its number, role, outcome, response and token counts."""
+        """Of each attempt with no charge: number, role, outcome, response, if batched, tokens."""
         with self._transaction():
             rows = self._db.execute(
                 "SELECT attempts.id, system, outcome, reply, fault, input_tokens, output_tokens "
@@ -178,8 +199,9 @@ class Store:
                 "WHERE NOT EXISTS (SELECT 1 FROM charges WHERE attempt = attempts.id)"
             )
         for number, role, outcome, reply, fault, *counts in rows:
-            raw = json.loads(reply).get("raw") if reply else json.loads(fault or "null")
-            yield number, role, outcome, raw, *counts
+            kept = json.loads(reply) if reply else {"raw": json.loads(fault or "null")}
+            batch = "batch" in kept.get("settings", ())
+            yield number, role, outcome, kept.get("raw"), batch, *counts
 
     def cost(self) -> tuple[float, float] | None:
         """The dollars confirmed and unconfirmed, unless some attempt had no price."""
@@ -247,8 +269,12 @@ class Store:
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(_CHARGES)  # which a store of the first release lacks
             self._logging = True
-        with self._db:
-            yield
+        outer, self._within = self._within, True
+        try:
+            with nullcontext() if outer else self._db:
+                yield
+        finally:
+            self._within = outer
 
     def _check_format(self) -> None:
         application, version, tables = self._db.execute(

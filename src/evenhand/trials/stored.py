@@ -6,7 +6,7 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from os import PathLike
@@ -19,6 +19,7 @@ from evenhand.errors import InputError
 from evenhand.phrases import counted, listing, quoted
 from evenhand.report.manifest import InputFile, Record
 from evenhand.systems.protocol import scores_text_alone
+from evenhand.trials.batch_log import was_batched
 from evenhand.trials.calls import call_key, response_to
 from evenhand.trials.design import Call, Design, Job, Response, play
 from evenhand.trials.encoding import encode, plain
@@ -28,6 +29,10 @@ from evenhand.trials.plan import Plan
 from evenhand.trials.store import Store
 
 _MOST_KEPT = 10  # distinct settings or warnings of one system
+_UNTIMED = (
+    "Calls were sent in batches, which do not say when or in what order each was answered. "
+    "Drift over time was therefore not checked."
+)
 
 
 class SystemUsed(Record):
@@ -191,6 +196,7 @@ def read_run(
         for role, identity in plan.systems.items()
     ]
     noted = [text for name in ("warnings", "amendments") for text in store.fact(name) or ()]
+    noted += [_UNTIMED] if was_batched(store) else []
     warnings = [*noted, *seen.warnings, *_cautions(seen, systems)]
     usage, complete = usage_of(store), not seen.pending
     return Run(design, plan, trials, systems, usage, warnings, complete, file, texts=kept or None)
@@ -201,14 +207,18 @@ def played(
 ) -> Iterator[tuple[Job, Sequence[Trial], list[Exchange]]]:
     """Each job, with the trials that its script makes of the stored replies, and its calls."""
     scorers = {role for role, one in plan.systems.items() if scores_text_alone(one["name"])}
+    untimed = was_batched(store)
 
     def respond(job: Job, exchanges: list[Exchange], call: Call) -> Response:
         key, request = call_key(job, call), call.request
         prompt = request.scored_text if call.system in scorers else request.prompt
         if request.turns:
             prompt = "\n".join(result.content for result in request.turns[-1].results)
-        exchanges.append(Exchange(key, call, prompt, response_to(call, store.attempts(key))))
-        return exchanges[-1].response
+        response = response_to(call, store.attempts(key))
+        # The few calls that were made directly would otherwise seem to be the whole run's order.
+        response = replace(response, started=None) if untimed else response
+        exchanges.append(Exchange(key, call, prompt, response))
+        return response
 
     for job in design.jobs():
         exchanges: list[Exchange] = []

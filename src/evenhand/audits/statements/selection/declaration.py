@@ -23,6 +23,8 @@ _FREE = {
     "declaration",
     "dry_run",
     "fresh",
+    "batch",
+    "batch_wait",
     "max_calls",
     "max_cost",
     "price",
