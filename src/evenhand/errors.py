@@ -1,5 +1,6 @@
 """The exceptions that tell the user what to do, as opposed to a fault in Evenhand."""
 
+import sys
 from typing import Any
 
 
@@ -19,3 +20,11 @@ class RunStopped(Exception):
     cause: str = ""
     broken: str | None = None
     partial: Any = None
+
+
+def reason(error: Exception) -> str:
+    """Why a file could not be read or written, to follow "Cannot write FILE:"."""
+    said = str(getattr(error, "strerror", None) or error).rstrip(".")
+    if isinstance(error, PermissionError) and sys.platform == "win32":
+        return f"{said}. If it is open in Excel or another program, close it"
+    return said

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from evenhand.encoding import detect_encoding
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.phrases import quoted, suggestion
 
 SHARED_KEYS = (
@@ -132,7 +132,7 @@ def read_toml(path: str | PathLike[str], kind: str) -> dict[str, Any]:
     except RecursionError:
         raise InputError(f"{path} is nested more deeply than the limit of 100 levels.") from None
     except OSError as error:
-        raise InputError(f"Cannot read the {kind} file {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read the {kind} file {path}: {reason(error)}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

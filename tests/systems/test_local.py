@@ -72,6 +72,14 @@ def test_a_command_gets_the_prompt_and_the_seed():
     assert ask(system, Request("Zoë", "Rate.", decoding=Decoding(seed=4))).text == "Rate.\n\nZoë 4"
 
 
+def test_a_command_reads_and_writes_utf_8_whatever_the_code_page(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    system = command("import sys; name = sys.stdin.read(); print(len(name), name)")
+    assert ask(system, Request("Nguyễn")).text == "6 Nguyễn"
+    fault = ask(command("import sys; sys.stdout.buffer.write('José'.encode('cp1252'))"))
+    assert (fault.kind, "not UTF-8" in str(fault)) == ("fatal", True)
+
+
 def test_a_commands_failures():
     fault = ask(command("print(50); raise SystemExit('no model')"))
     assert (fault.kind, "no model" in str(fault)) == ("rejected", True)

@@ -21,7 +21,7 @@ from evenhand.assurance.differences import (
     since_corrected,
 )
 from evenhand.audits import audit_of, load_result
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.phrases import counted, listing
 from evenhand.report import saving
 from evenhand.report.manifest import GIVEN_TEXT, InputFile, Record
@@ -390,4 +390,4 @@ def _sha256(path: Path) -> str:
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {path}: {reason(error)}.") from None

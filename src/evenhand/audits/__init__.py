@@ -12,7 +12,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.phrases import listing
 from evenhand.shell import shell_word
 
@@ -147,7 +147,7 @@ def load_result(path: str | PathLike[str]) -> "Result":
     try:
         stored = json.loads(file.read_bytes())
     except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {file}: {reason(error)}.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file} is not a saved result: it is not valid JSON ({error}).") from None
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):

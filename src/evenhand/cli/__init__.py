@@ -1,11 +1,13 @@
 """The command line. Nothing numerical is imported until a command has been parsed."""
 
 import atexit
+import errno
 import gc
 import io
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pkgutil import resolve_name
@@ -94,9 +96,12 @@ def _run(app: App, arguments: Sequence[str] | None) -> NoReturn:
     # Imports make many objects and little garbage; collecting it takes a tenth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(str(message))}\n"
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # Redirected on Windows, output would get a code page that lacks even the minus sign.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         status = _status(app, arguments)
     except (OSError, SystemExit) as error:
@@ -104,7 +109,8 @@ def _run(app: App, arguments: Sequence[str] | None) -> NoReturn:
         cause = error.__context__ if isinstance(error, SystemExit) else error
         if not isinstance(cause, OSError):
             raise
-        status = BROKEN_PIPE if isinstance(cause, BrokenPipeError) else BAD_INPUT
+        closed = errno.EINVAL if sys.platform == "win32" else errno.EPIPE
+        status = BROKEN_PIPE if cause.errno in (closed, errno.EPIPE) else BAD_INPUT
         if status == BAD_INPUT:
             with suppress(OSError):
                 print(f"Error: Cannot go on: {printable(str(cause))}.", file=sys.stderr)

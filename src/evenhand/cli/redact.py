@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from evenhand.audits.statements.redaction.options import RedactOptions
 from evenhand.cli.command import audit_command
 from evenhand.cli.output import Output, refuse_overwriting, say
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.phrases import printable
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def redact(
 
 
 def _write(result: "RedactResult", target: Path) -> None:
-    from evenhand.trials.folder import reason, write_private
+    from evenhand.trials.folder import write_private
 
     if result.corpus is not None:
         result.corpus.save(target)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.phrases import amount, counted, fixed, percent, printable
 from evenhand.trials.folder import RUNS_FOLDER, STORE_FILE, write_private
 
@@ -72,7 +72,7 @@ def _write(file: Path, content: bytes) -> None:
         file.expanduser().parent.mkdir(parents=True, exist_ok=True)
         write_private(file.expanduser(), content)
     except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}.") from None
+        raise InputError(f"Cannot write {file}: {reason(error)}.") from None
     print(printable(f"Wrote {file}"), file=sys.stderr)
 
 

@@ -21,15 +21,15 @@ def find_files(given: Sequence[str | PathLike[str]]) -> list[tuple[str, str | No
     A name is the path below the folder that all the files share, and so holds any partitions.
     """
     paths: list[str] = []
-    roots: list[str] = []
+    roots: list[tuple[str, ...]] = []
     for one in map(str, given):
         root, found = _expand(one)
         if not found:
             raise InputError(f"There is no file in or matching {one}.")
         paths += found
-        roots.append(os.path.abspath(root))  # noqa: PTH100 (a link keeps its own name)
-    shared = os.path.commonpath(roots)
-    names = (PurePath(os.path.relpath(_home(path), shared)).as_posix() for path in paths)
+        roots.append(_parts(root))
+    shared = len(os.path.commonprefix(roots))  # noqa: RUF071 (these are parts, not letters)
+    names = ("/".join(_parts(_home(path))[shared:]) for path in paths)
     files = [(p, None if p == "-" else name) for p, name in zip(paths, names, strict=True)]
     return sorted(files, key=lambda file: file[1] or "")
 
@@ -58,6 +58,12 @@ def _expand(given: str) -> tuple[Path, list[str]]:
     files = {file for one in found for file in (one.rglob("*") if one.is_dir() else [one])}
     kept = (file for file in files if not file.is_dir() and not is_litter(file.relative_to(root)))
     return root, sorted(map(str, kept))
+
+
+def _parts(path: Path) -> tuple[str, ...]:
+    """From the drive down, as files on two Windows drives share no folder."""
+    drive, *within = Path(os.path.abspath(path)).parts  # noqa: PTH100 (a link keeps its own name)
+    return re.sub(r"\W+", "", drive), *within
 
 
 def _home(path: str) -> Path:

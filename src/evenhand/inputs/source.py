@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
 from evenhand.encoding import detect_encoding
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
@@ -71,7 +71,7 @@ class Source:
                     self._spool(pipe)
             self._survey()
         except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+            raise InputError(f"Cannot read {path}: {reason(error)}.") from None
 
     def member(self, name: str) -> "Source":
         """One file of this zip archive."""

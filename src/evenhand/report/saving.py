@@ -13,7 +13,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.extras import require
 from evenhand.phrases import listing
 from evenhand.report.document import Dataset, Value, column_order
@@ -100,7 +100,7 @@ def save(result: Result, path: str | PathLike[str], gate: Gate | None = None) ->
             return _save_folder(result, target)
         _replace(target, render(_with_outputs(result, {})))
     except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from None
+        raise InputError(f"Cannot write {target}: {reason(error)}.") from None
     return target
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evenhand.errors import InputError, RunStopped
+from evenhand.errors import InputError, RunStopped, reason
 from evenhand.phrases import counted, listing, quoted
 from evenhand.shell import shell_word
 from evenhand.systems.cluster import on_cluster
@@ -22,7 +22,7 @@ from evenhand.trials.budget import Budget
 from evenhand.trials.design import MAIN, Design
 from evenhand.trials.dry_run import rehearse
 from evenhand.trials.first_replies import FirstReplies
-from evenhand.trials.folder import PLAN_FILE, STORE_FILE, locked, reason, write_private
+from evenhand.trials.folder import PLAN_FILE, STORE_FILE, locked, write_private
 from evenhand.trials.loop import Loop, run_to_end
 from evenhand.trials.options import ExampleOptions, RunOptions
 from evenhand.trials.plan import Plan, freeze

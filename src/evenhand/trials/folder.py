@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.locks import file_lock
 
 RUNS_FOLDER = Path("evenhand-runs")
@@ -49,7 +49,3 @@ def write_private(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def reason(error: Exception) -> str:
-    return str(getattr(error, "strerror", None) or error)

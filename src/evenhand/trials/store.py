@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Self
+from urllib.parse import quote
 
 from evenhand.errors import InputError
 from evenhand.phrases import printable
@@ -60,7 +61,7 @@ class Store:
         if path is not None and write:
             create_private(path)
         mode = "rw" if write else "ro"
-        address = f"{path.resolve().as_uri()}?mode={mode}" if path else ":memory:"
+        address = f"{sqlite_uri(path.resolve())}?mode={mode}" if path else ":memory:"
         self._db = sqlite3.connect(address, uri=True, timeout=30, check_same_thread=False)
         try:
             self._check_format()
@@ -294,3 +295,8 @@ class Store:
 
 def _tokens(count: object) -> int | None:
     return count if isinstance(count, int) and 0 <= count < 2**32 else None
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """Unlike `as_uri`, it names no host for a network drive, which SQLite would refuse."""
+    return f"file:{quote(bytes(path), safe='')}"

@@ -15,7 +15,7 @@ from typing import Any
 
 from pydantic import Field
 
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.phrases import counted, listing, quoted
 from evenhand.report.manifest import InputFile, Record
 from evenhand.systems.protocol import scores_text_alone
@@ -23,7 +23,7 @@ from evenhand.trials.batch_log import was_batched
 from evenhand.trials.calls import call_key, response_to
 from evenhand.trials.design import Call, Design, Job, Response, play
 from evenhand.trials.encoding import encode, plain
-from evenhand.trials.folder import STORE_FILE, locked, reason
+from evenhand.trials.folder import STORE_FILE, locked
 from evenhand.trials.outcomes import Trial
 from evenhand.trials.plan import Plan
 from evenhand.trials.store import Store

@@ -8,7 +8,7 @@ from typing import Any
 
 from evenhand.assurance.demo.model import BaselineComparison
 from evenhand.assurance.differences import Difference, differences
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.report.result import RESULT_FILE
 
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 1e-9
@@ -67,7 +67,7 @@ def _read(file: Path) -> Any:
     try:
         return json.loads(file.read_bytes(), object_hook=_lasting)
     except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {file}: {reason(error)}.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file} is not a saved result: it is not valid JSON ({error}).") from None
 

@@ -16,7 +16,7 @@ from evenhand.assurance.demo.planted_data import plant
 from evenhand.assurance.demo.report import INDEX_FILE, headline, to_index
 from evenhand.assurance.demo.steps import STEPS, Step, choose
 from evenhand.assurance.workers import interruptible, map_unordered
-from evenhand.errors import InputError, RunStopped
+from evenhand.errors import InputError, RunStopped, reason
 from evenhand.keywords import DemoKeywords
 from evenhand.report.result import REPORT_FILE, RESULT_FILE, Result
 from evenhand.version import __version__
@@ -157,4 +157,4 @@ def _writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None
+        raise InputError(f"Cannot write {folder}: {reason(error)}.") from None

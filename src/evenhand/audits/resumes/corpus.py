@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from evenhand.audits.resumes.bank.model import Edits, Resume, Vacancy
 from evenhand.audits.resumes.materials import data_file
 from evenhand.audits.resumes.model import Signal
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.phrases import listing
 from evenhand.report.manifest import Record
 from evenhand.trials.analysis.wording import Words
@@ -82,7 +82,7 @@ class Corpus(Record):
             file.parent.mkdir(parents=True, exist_ok=True)
             write_private(file, "".join(f"{line}\n" for line in lines).encode())
         except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+            raise InputError(f"Cannot write {path}: {reason(error)}.") from None
         return file
 
     @classmethod
@@ -92,7 +92,7 @@ class Corpus(Record):
             stored = json.loads(head)
             corpus = cls.model_validate({"outline": stored, "texts": list(map(json.loads, lines))})
         except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+            raise InputError(f"Cannot read {path}: {reason(error)}.") from None
         except (ValueError, ValidationError):
             raise InputError(f"{path} is not a file of texts that --generate-only wrote.") from None
         if corpus.outline.experiment != experiment:

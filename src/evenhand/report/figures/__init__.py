@@ -5,14 +5,16 @@ import platform
 import warnings
 import zlib
 from collections.abc import Callable, Mapping
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import matplotlib
 from matplotlib import ft2font
 from matplotlib.figure import Figure as Canvas
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import fontManager, get_font
 
+from evenhand.phrases import quoted
 from evenhand.report import document as doc
 from evenhand.report.figures.grids import grid
 from evenhand.report.figures.lines import lines
@@ -20,7 +22,11 @@ from evenhand.report.figures.rows import boxes, comparisons, intervals
 from evenhand.report.figures.style import INK, SOFT
 
 DPI = 300
-_WIDE_SCRIPTS = ("Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Arial Unicode MS")
+# For scripts that the bundled font lacks: the usual fonts of Linux, Windows and macOS.
+_WIDE_SCRIPTS = (
+    *("Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Arial Unicode MS", "Malgun Gothic"),
+    *("Nirmala UI", "Leelawadee UI", "Ebrima", "Noto Sans Devanagari", "Noto Sans Thai"),
+)
 _DRAWERS: Mapping[type, Callable[[Any, bool], Canvas]] = {
     doc.IntervalFigure: intervals,
     doc.LineFigure: lines,
@@ -52,6 +58,7 @@ def draw(figure: doc.Figure, kind: str, *, narrow: bool = False) -> bytes:
         "svg.hashsalt": "evenhand",
         "pdf.fonttype": 42,
     }
+    _warn_once_of_missing_glyphs(frozenset(sign for sign in repr(figure) if sign > "~"))
     output = io.BytesIO()
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
@@ -76,3 +83,17 @@ def drawing_versions() -> dict[str, str]:
 def _families() -> list[str]:
     installed = set(fontManager.get_font_names())
     return ["DejaVu Sans", *(name for name in _WIDE_SCRIPTS if name in installed)]
+
+
+@cache
+def _warn_once_of_missing_glyphs(signs: frozenset[str]) -> None:
+    for family in _families() if signs else ():
+        drawn = get_font(fontManager.findfont(family)).get_charmap()
+        signs = frozenset(sign for sign in signs if ord(sign) not in drawn)
+    if signs:
+        warnings.warn(
+            f"No font for figures has {quoted(''.join(sorted(signs)), most=12)}, so a figure shows "
+            "boxes in those labels. The tables have them whole. Noto Sans CJK JP and Arial Unicode "
+            "MS are used if they are installed.",
+            stacklevel=1,
+        )

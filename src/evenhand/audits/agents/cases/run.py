@@ -24,7 +24,7 @@ from evenhand.audits.agents.options import (
 )
 from evenhand.audits.agents.protocol.model import DescriptorSize, Protocol
 from evenhand.audits.agents.protocol.reader import read_protocol
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.keywords import (
     AgentCaseKeywords,
     AgentEndpointKeywords,
@@ -32,7 +32,7 @@ from evenhand.keywords import (
     AgentSplitKeywords,
 )
 from evenhand.report.manifest import Record
-from evenhand.trials.folder import reason, write_private
+from evenhand.trials.folder import write_private
 
 Place = str | PathLike[str] | None
 Chosen = TypeVar("Chosen", bound=CaseOptions)

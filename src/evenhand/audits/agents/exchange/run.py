@@ -26,14 +26,14 @@ from evenhand.audits.agents.protocol.model import Protocol
 from evenhand.audits.agents.protocol.reader import read_protocol
 from evenhand.audits.agents.report.document import agent_datasets, agent_document
 from evenhand.audits.agents.run import attached, build_result, corrected, reattached
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.keywords import AgentImportKeywords
 from evenhand.phrases import counted, listing, quoted
 from evenhand.report.manifest import Manifest, now
 from evenhand.shell import shell_word
 from evenhand.trials.analysis.report import experiment_findings
 from evenhand.trials.design import MAIN
-from evenhand.trials.folder import reason, write_private
+from evenhand.trials.folder import write_private
 from evenhand.trials.result import simulated_notices
 from evenhand.trials.runner import replay
 from evenhand.trials.stored import fingerprint, reading, store_file

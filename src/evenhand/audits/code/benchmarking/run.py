@@ -40,7 +40,7 @@ from evenhand.audits.code.benchmarking.report.headline import answer_warnings, h
 from evenhand.audits.code.benchmarking.simulated import SimulatedCoder
 from evenhand.audits.code.checking.analysis import check_pieces, checks_on
 from evenhand.audits.code.checking.model import Piece
-from evenhand.errors import InputError, RunStopped
+from evenhand.errors import InputError, RunStopped, reason
 from evenhand.keywords import BenchKeywords
 from evenhand.phrases import counted
 from evenhand.report.manifest import Manifest, now
@@ -177,7 +177,7 @@ def export_prompts(prepared: Prepared[Any], path: Path) -> int:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_private(path, "".join(rows).encode())
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot write {path}: {reason(error)}.") from None
     return len(rows)
 
 

@@ -18,8 +18,9 @@ from evenhand.audits.code.checking.model import Call, Piece
 from evenhand.audits.code.checking.options import CheckOptions
 from evenhand.audits.code.checking.sandboxed.vocabulary import Vocabulary, snake
 from evenhand.audits.code.sandbox.pool import run_all
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.inputs.config import json_values
+from evenhand.inputs.files import files_at
 from evenhand.inputs.records import looks_like_json
 from evenhand.inputs.source import STANDARD_INPUT, Source
 from evenhand.phrases import counted, listing, quoted, suggestion
@@ -70,6 +71,8 @@ def read_code(
     given = [paths] if isinstance(paths, str | PathLike) else paths
     if not given:
         raise InputError("Name a Python file, a folder or a JSONL file first, before any flag.")
+    # A Windows shell leaves a pattern such as *.py for the program to expand.
+    given = [one for g in given for one in (files_at(g) or [g] if "*" in str(g) else [g])]
     sources = [path for argument in given for path in _expanded(argument, warnings)]
     sources = sources if names else list({path.resolve(): path for path in sources}.values())
     files = [
@@ -112,7 +115,7 @@ def _expanded(given: str | PathLike[str], warnings: list[str]) -> list[Path]:
         return [path]
 
     def refuse(error: OSError) -> None:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
+        raise InputError(f"Cannot read {error.filename}: {reason(error)}.")
 
     sources: list[Path] = []
     others: list[str] = []

@@ -18,7 +18,7 @@ from evenhand.audits.code.checking.run import manifest_of
 from evenhand.audits.code.scrubbing import report
 from evenhand.audits.code.scrubbing.analysis import scrub_module, scrub_records
 from evenhand.audits.code.scrubbing.model import Repair, ScrubResult
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.keywords import ScrubKeywords
 from evenhand.report.manifest import now
 
@@ -125,7 +125,7 @@ def _write(file: CodeFile, target: Path, text: str) -> None:
                 shutil.copymode(file.path, draft)
             draft.replace(target)
     except (OSError, UnicodeError) as error:
-        raise InputError(f"Cannot write {target}: {getattr(error, 'strerror', error)}.") from None
+        raise InputError(f"Cannot write {target}: {reason(error)}.") from None
 
 
 def _recompute(result: ScrubResult, inputs: Sequence[Path]) -> ScrubResult:

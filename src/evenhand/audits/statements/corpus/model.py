@@ -8,9 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.report.manifest import InputFile
-from evenhand.trials.folder import reason, write_private
+from evenhand.trials.folder import write_private
 
 LEVELS: Mapping[str, tuple[str, ...]] = {
     "race": ("White", "Black", "Hispanic/Latino", "Asian"),

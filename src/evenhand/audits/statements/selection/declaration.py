@@ -10,11 +10,10 @@ from typing import Any, Literal, TypeVar
 from pydantic import ValidationError
 
 from evenhand.audits.statements.selection.options import SelectionOptions
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.options import flag
 from evenhand.phrases import quoted
 from evenhand.report.manifest import InputFile, Record, now
-from evenhand.trials.folder import reason
 
 Chosen = TypeVar("Chosen", bound=SelectionOptions)
 
