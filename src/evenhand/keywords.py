@@ -155,6 +155,7 @@ class RunKeywords(TypedDict, total=False):
     max_calls: int | None
     max_cost: float | None
     price: Texts
+    until_settled: bool
     batch: bool
     batch_wait: float | None
     fresh: bool

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from cyclopts import Parameter, UnusedCliTokensError
 
+from evenhand.cli import STOPPED
 from evenhand.cli.output import Output, print_json, refuse_overwriting, say
 from evenhand.errors import InputError
 from evenhand.inputs.options import ExportOptions
@@ -145,7 +146,9 @@ def _experiment(prepared: "Prepared[Any]", output: Output) -> int:
     # The run's folder always gets the result, wherever else --out sends it.
     if not isinstance(outcome, int) and folder not in (None, output.folder()):
         say(f"Wrote {outcome.save(f'{folder}/')}")
-    return _conclude(outcome, output)
+    status = _conclude(outcome, output)
+    stopping = getattr(outcome, "stopping", None)
+    return status or (STOPPED if stopping and stopping.reason == "budget" else 0)
 
 
 def _show_preview(ahead: "Preview", output: Output) -> int:

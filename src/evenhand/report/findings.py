@@ -118,6 +118,8 @@ REASON_SENTENCES: Mapping[Reason, str] = {
     "conditions_differ": "The gap for {pair} is within the margin, but another condition lies on "
     "the other side of the reference, and the two may be more than the margin apart. Make one of "
     "them the reference to test that.",
+    "too_early": "The average gap for {pair} is within the margin so far, but some {case}s or "
+    "parts may have larger ones. It takes a later look to pass.",
     "no_overlap": "The two sides of {pair} have too little overlap in {factor}, so its effect "
     "cannot be told from a gap. {remedy}.",
     "leftover_cues": "The text that both sides of {pair} share carries its own cues to what is "
@@ -160,6 +162,7 @@ REASON_CLAUSES: Mapping[Reason, str] = {
     "shifts_cancel": "the groups' mix of themes hides a gap within themes",
     "scores_differ": "the groups' mean scores differ",
     "conditions_differ": "a group on the other side of the reference may be over the margin away",
+    "too_early": "one question, group or theme within it needs a later look",
 }
 """The same, to follow "as" or "but"."""
 

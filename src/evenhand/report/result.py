@@ -7,6 +7,8 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal, Self
 from warnings import warn
 
+from pydantic import Field
+
 from evenhand.errors import InputError
 from evenhand.phrases import listing
 from evenhand.report.document import Dataset, Document, Paragraph, Section
@@ -14,6 +16,7 @@ from evenhand.report.findings import Finding
 from evenhand.report.letterhead import presentation
 from evenhand.report.manifest import Manifest, Presentation, Record
 from evenhand.report.options import Layout, ReportOptions
+from evenhand.report.stopping import Stopping
 from evenhand.stats.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -40,6 +43,7 @@ class Result(Record):
         verdict: `disparity`, `invalid`, `inconclusive` or `within_margin`; `None` where nothing
             is tested.
         headline: The answer in plain sentences, one point to a line.
+        stopping: Of a run with `--until-settled`: why it stopped, and its looks.
     """
 
     format: Literal[1] = 1
@@ -48,6 +52,7 @@ class Result(Record):
     headline: str
     warnings: list[str]
     manifest: Manifest
+    stopping: Stopping | None = Field(default=None, exclude_if=lambda looks: looks is None)
 
     def findings(self) -> Sequence[Finding]:
         """Every comparison in this result, in the shape that all audits share."""
@@ -59,6 +64,11 @@ class Result(Record):
         if look.layout != "full" and look.layout not in audit.layouts:
             raise lacks_layout(look.layout, f"A result of kind {self.kind!r}")
         document = audit.layouts.get(look.layout, audit.report)(self)
+        if self.stopping:
+            *body, manifest = document.sections
+            unsettled = [] if self.stopping.reason == "settled" else [self.stopping.summary()]
+            sections = [*body, self.stopping.section(), manifest]
+            document = replace(document, sections=sections, notices=[*document.notices, *unsettled])
         statement = [Paragraph(t) for t in look.independence_statement.splitlines() if t.strip()]
         closing = [Section("Independence", detail=statement)] if statement else []
         return replace(

@@ -86,6 +86,7 @@ def crossed_contrast(
     scale: float = 0.0,
     rates: bool = False,
     adjustment: Adjustment | None = None,
+    alpha: float = ALPHA,
 ) -> CrossedContrast | None:
     """The mean over cases of condition minus reference; `None` if they share no case.
 
@@ -101,6 +102,9 @@ def crossed_contrast(
 
     An `adjustment` inflates the variance across cues, or else that across cases, and takes degrees
     of freedom from the cues. Cases that were tied before it still count as tied.
+
+    The interval is at 1 − `alpha`. The allowance for unseen cases does not grow with it: a run that
+    has met none of them at one look had met none at any before, so looks add no risk there.
     """
     from scipy.special import stdtr, stdtrit
 
@@ -139,7 +143,7 @@ def crossed_contrast(
         cases=float(gaps.var(ddof=1)) / count * (1.0 if cue_df else inflation),
         cues=between * inflation,
         shared=sum(part.shared for part in parts),
-        unseen=inflation * sparseness * (reach / float(stdtrit(count - 1, 1 - ALPHA / 2))) ** 2,
+        unseen=inflation * sparseness * (reach / float(stdtrit(count - 1, 1 - alpha / 2))) ** 2,
     )
     total, df = map(
         float,
@@ -155,12 +159,12 @@ def crossed_contrast(
     error = math.sqrt(total)
     if error <= grain:
         return bare
-    half = float(stdtrit(df, 1 - ALPHA / 2)) * error
+    half = float(stdtrit(df, 1 - alpha / 2)) * error
     low, high = estimate - half, estimate + half
     p = 2 * float(stdtr(df, -abs(estimate) / error))
     if rates or 2 * alike > count:
         p = max(p, min(1.0, 2.0 ** (1 - moved)))
-    if p > ALPHA:
+    if p > alpha:
         low, high = min(low, 0.0), max(high, 0.0)
     cue_weight = sum(part.cue_weight for part in parts)
     cell_weight = sum(part.cell_weight for part in parts)

@@ -23,7 +23,8 @@ import numpy as np
 from evenhand.stats.arrays import Floats, critical_z
 from evenhand.stats.multiplicity import benjamini_hochberg, bonferroni, holm, weighted_holm
 from evenhand.stats.resampling import RedrawRule
-from evenhand.stats.verdicts import ALPHA, Verdict, overall_verdict, verdict
+from evenhand.stats.sequential import FIXED, Look, Pair
+from evenhand.stats.verdicts import ALPHA, Verdict, is_significant, overall_verdict, verdict
 
 MOST_MISSING = 0.2
 """The largest share of one side's data that may be missing."""
@@ -62,6 +63,7 @@ Reason = Literal[
     "part_in_doubt",
     "part_unexamined",
     "conditions_differ",
+    "too_early",
 ]
 """A failed check that overruled the verdict which the interval and the p-value would give."""
 
@@ -100,6 +102,7 @@ _OVERRULES: Mapping[Reason, tuple[Collection[Verdict], Verdict]] = {
     "shifts_cancel": (_PASS, "inconclusive"),
     "scores_differ": (_PASS, "inconclusive"),
     "conditions_differ": (_PASS, "inconclusive"),
+    "too_early": (_PASS, "inconclusive"),
 }
 
 
@@ -132,6 +135,7 @@ class Hypothesis:
         repeats: The position of a member that is the same test, and whose adjusted p it takes.
         retest: Gives the p-value from a number of draws, where `p_value` came from `draws`.
         is_part: Whether it is of one job, stage or stratum. It is primary if its whole is.
+        pair: Its condition and reference, by which a look knows that it has been closed.
     """
 
     p_value: float | None = None
@@ -141,6 +145,7 @@ class Hypothesis:
     retest: Callable[[int], float] | None = None
     draws: int = 0
     is_part: bool = False
+    pair: Pair | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -202,16 +207,21 @@ class Judgement(Adjusted):
 
 
 def judge(
-    comparisons: Sequence[Evidence], policy: Policy, *, unjudged: Sequence[Hypothesis] = ()
+    comparisons: Sequence[Evidence],
+    policy: Policy,
+    *,
+    unjudged: Sequence[Hypothesis] = (),
+    look: Look = FIXED,
 ) -> list[Judgement]:
     """The adjusted p-value, verdict and reason of each comparison, in the order given.
 
-    `unjudged` hypotheses enlarge their families and get no verdict.
+    `unjudged` hypotheses enlarge their families and get no verdict. At one `look` of several,
+    intervals must be at its level. The checks that only block a pass stay as strict as ever.
     """
-    adjusted = adjust_families([*comparisons, *unjudged], policy)[: len(comparisons)]
-    doubts = _doubts(comparisons, adjusted)
-    opposed = set(_opposed(comparisons))
-    harmless = set(_beyond_doubt(comparisons, adjusted))
+    adjusted = adjust_families([*comparisons, *unjudged], policy, look=look)[: len(comparisons)]
+    doubts = _doubts(comparisons, adjusted, look)
+    opposed = set(_opposed(comparisons, look))
+    harmless = set(_beyond_doubt(comparisons, adjusted, look))
     tested = [member for member in comparisons if member.p_value is not None]
     sizes = Counter(map(_family, tested))
     judgements = []
@@ -220,7 +230,8 @@ def judge(
         if at in opposed:
             of_others.add("conditions_differ")
         verdict, reason = _decide(comparison, test.p_adjusted, of_others)
-        tests = math.ceil(sizes[_family(comparison)] / _share(comparison, sizes))
+        share = _share(comparison, sizes) * (look.alpha / ALPHA)
+        tests = math.ceil(sizes[_family(comparison)] / share)
         waived = verdict == "inconclusive" and at in harmless and not of_others
         judgements.append(
             Judgement(test.p_value, test.p_adjusted, test.draws, verdict, reason, tests, waived)
@@ -238,15 +249,17 @@ def verdict_of(comparison: Evidence) -> Verdict:
     return _decide(comparison, comparison.p_value)[0]
 
 
-def adjust_families(members: Sequence[Hypothesis], policy: Policy) -> list[Adjusted]:
+def adjust_families(
+    members: Sequence[Hypothesis], policy: Policy, *, look: Look = FIXED
+) -> list[Adjusted]:
     """Each member's p-value adjusted within its family, after more draws for any near 0.05."""
-    adjusted = _corrected(members, policy)
+    adjusted = _at_look(members, policy, look)
     if policy.redraw is not None:
         members = [
             _redrawn(member, p_adjusted, policy.redraw)
             for member, p_adjusted in zip(members, adjusted, strict=True)
         ]
-        adjusted = _corrected(members, policy)
+        adjusted = _at_look(members, policy, look)
     return [Adjusted(m.p_value, p, m.draws) for m, p in zip(members, adjusted, strict=True)]
 
 
@@ -268,6 +281,18 @@ def adjust(
 def failed_checks(checks: Mapping[Reason, object]) -> list[Reason]:
     """The reasons whose conditions hold, for `Evidence.failed`."""
     return [reason for reason, holds in checks.items() if holds]
+
+
+def _at_look(members: Sequence[Hypothesis], policy: Policy, look: Look) -> list[float | None]:
+    """A member that an earlier look closed keeps its place in the family, and is not tested again.
+
+    So each look holds the chance of any false alarm to its own level, whichever members are left.
+    """
+    members = [
+        replace(m, p_value=1.0) if m.pair in look.closed and m.p_value is not None else m
+        for m in members
+    ]
+    return [look.scaled(p) for p in _corrected(members, policy)]
 
 
 def _corrected(members: Sequence[Hypothesis], policy: Policy) -> list[float | None]:
@@ -339,7 +364,7 @@ def _decide(
 
 
 def _doubts(
-    comparisons: Sequence[Evidence], adjusted: Sequence[Adjusted]
+    comparisons: Sequence[Evidence], adjusted: Sequence[Adjusted], look: Look
 ) -> Mapping[Hashable, set[Reason]]:
     """By key, what the parts give as reasons for their whole not to pass."""
     doubts: dict[Hashable, set[Reason]] = defaultdict(set)
@@ -357,10 +382,19 @@ def _doubts(
                 doubts[part.key].add("part_unexamined")
             elif beyond and p is not None and p <= DOUBT:
                 doubts[part.key].add("part_in_doubt")
+            elif beyond and _waits(part, test, look):
+                doubts[part.key].add("too_early")
     return doubts
 
 
-def _beyond_doubt(comparisons: Sequence[Evidence], adjusted: Sequence[Adjusted]) -> Iterable[int]:
+def _waits(part: Evidence, test: Adjusted, look: Look) -> bool:
+    """An early look has little power in its parts, so an unadjusted p is cause to look again."""
+    return look.early and is_significant(test.p_value if part.p_doubt is None else part.p_doubt)
+
+
+def _beyond_doubt(
+    comparisons: Sequence[Evidence], adjusted: Sequence[Adjusted], look: Look
+) -> Iterable[int]:
     """The places of the crossings that give no cause for doubt, by the rules for parts.
 
     An unclear control is no fault of a crossing's, and holds back the wider comparisons anyway.
@@ -372,24 +406,30 @@ def _beyond_doubt(comparisons: Sequence[Evidence], adjusted: Sequence[Adjusted])
             continue
         low, high = crossing.margin
         hidden = any(abs(end - crossing.estimate) > (high - low) / 2 for end in crossing.worst_case)
-        if not hidden and (low <= crossing.estimate <= high or p > DOUBT):
+        doubtful = p <= DOUBT or _waits(crossing, adjusted[at], look)
+        if not hidden and (low <= crossing.estimate <= high or not doubtful):
             yield at
 
 
-def _opposed(comparisons: Sequence[Evidence]) -> Iterable[int]:
+def _opposed(comparisons: Sequence[Evidence], look: Look) -> Iterable[int]:
     """The places of passing wholes on either side of a reference, and perhaps a margin apart.
 
     They are so if their estimates are, or if they differ significantly and the interval of the
     difference reaches the margin. Half of each variance is taken to be the shared reference's.
     """
+    passing = [
+        (at, one.baseline, (one.estimate, one.ci_low, one.ci_high), one.margin, look.alpha)
+        for at, one in enumerate(comparisons)
+        if one.baseline is not None and one.primary and not one.is_part
+        if one.pair not in look.closed and _decide(one, None)[0] == "within_margin"
+    ]
+    passing += [(-1, (p.outcome, p.reference), p.figures, p.margin, p.alpha) for p in look.passes]
     sharing = defaultdict(list)
-    for at, one in enumerate(comparisons):
-        if one.baseline is None or one.is_part or not one.primary:
-            continue
-        if _decide(one, None)[0] == "within_margin":
-            figures = np.array([one.estimate, one.ci_low, one.ci_high, one.margin[1]], dtype=float)
-            estimate, low, high, margin = np.log(figures) if one.margin[0] > 0 else figures
-            sharing[one.baseline].append((at, estimate, (high - low) / 2, margin))
+    for at, baseline, interval, limits, alpha in passing:
+        figures = np.array([*interval, limits[1]], dtype=float)
+        estimate, low, high, margin = np.log(figures) if limits[0] > 0 else figures
+        usual = critical_z(1 - ALPHA) / critical_z(1 - alpha)
+        sharing[baseline].append((at, estimate, (high - low) / 2 * usual, margin))
     for members in sharing.values():
         pairs = max(1, math.comb(len(members), 2))
         critical = critical_z(1 - ALPHA / pairs) / critical_z(1 - ALPHA)

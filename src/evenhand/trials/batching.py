@@ -155,6 +155,7 @@ class BatchRetrier(Retrier):
         if items and self.options.max_calls is not None:
             items = items[: self.options.max_calls - self.sent]
             if not items:
+                self.spent = self.reason is None
                 self.stop(f"The limit of {counted(self.sent, 'call')} (--max-calls) was reached.")
         groups: defaultdict[tuple[str, str], list[_Item]] = defaultdict(list)
         for item in items:
@@ -205,6 +206,7 @@ class BatchRetrier(Retrier):
                     "several rounds. A higher cap or a lower --max-tokens takes fewer."
                 )
             else:
+                self.spent = self.reason is None
                 self.stop(self.budget.refusal(role, item.request, batch=True))
             break
         return calls

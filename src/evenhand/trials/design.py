@@ -1,7 +1,7 @@
 """What an audit gives the engine: jobs, each a conversation of calls that ends in trials."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -11,6 +11,7 @@ from evenhand.systems.traces import Trace
 from evenhand.trials.encoding import encode
 from evenhand.trials.leftovers import Leftovers
 from evenhand.trials.outcomes import Comparison, Question, Status, Trial
+from evenhand.trials.rounds import Interim, Rounds
 
 MAIN = "main"
 """The role of the system under test, in a run that has only one."""
@@ -90,6 +91,7 @@ class Design(ABC, Generic[J]):
         open_ended: Whether the system decides how many calls a job takes. Its script is then
             rehearsed at its longest.
         limit_flag: What sets the longest reply.
+        no_looks: Why `--until-settled` is refused, if the design has no `rounds`.
     """
 
     kind: ClassVar[str]
@@ -97,6 +99,7 @@ class Design(ABC, Generic[J]):
     retry_unparsed: bool = False
     open_ended: bool = False
     limit_flag: ClassVar[str] = "--max-tokens"
+    no_looks: ClassVar[str] = "this command gives no verdict to settle"
 
     @abstractmethod
     def recipe(self) -> Mapping[str, Any]:
@@ -118,6 +121,22 @@ class Design(ABC, Generic[J]):
     @abstractmethod
     def question(self) -> Question:
         """What is to be estimated, which is frozen with the plan."""
+
+    def rounds(self) -> Rounds | None:
+        """The looks of a run until settled, which its recipe must hold. `jobs` runs to the last."""
+        return None
+
+    def round_of(self, job: J) -> int:
+        """The round, from 1, that a job belongs to."""
+        return 1
+
+    def serves(self, job: J) -> Collection[str] | None:
+        """The conditions that a job supplies, if it may be skipped once nothing needs them."""
+        return None
+
+    def interim(self, trials: Sequence[Trial], question: Question) -> Interim:
+        """The analysis of the trials so far, at `question.look`."""
+        raise NotImplementedError
 
     def check_system(self, name: str) -> None:
         """Raise `InputError` if the design makes no sense for the named system under test."""

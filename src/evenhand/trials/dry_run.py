@@ -1,10 +1,12 @@
 """A dry run: playing a design with made-up answers, to hash, size and show it before any call."""
 
 import hashlib
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from pydantic import Field
@@ -40,9 +42,11 @@ class Load:
 class Preview(Record):
     """Tokens are rough: four characters each, and no allowance for reasoning or retries.
 
-    `at_most` says that the system decides how many turns it takes, so these are upper limits.
+    `at_most` says that the system decides how many turns it takes, or that the run stops once it is
+    settled, so these are upper limits.
 
     Attributes:
+        looks: Of a run until settled, the most calls made by each look.
         cost: Of all the calls, in US dollars. `None` if a system has no price.
         assumptions: What the forecasts rest on, as sentences.
         loads: What each role is sent and says, from which the cost is worked out.
@@ -56,6 +60,7 @@ class Preview(Record):
     warnings: list[str]
     changes: dict[str, str] = Field(default_factory=dict)
     at_most: bool = Field(default=False, exclude_if=lambda limit: not limit)
+    looks: list[int] = Field(default_factory=list, exclude_if=lambda looks: not looks)
     cost: float | None = None
     assumptions: list[str] = Field(default_factory=list)
     loads: dict[str, Load] = Field(default_factory=dict, exclude=True, repr=False)
@@ -73,6 +78,9 @@ class Preview(Record):
             f"{roughly(self.input_tokens)} tokens in and {roughly(self.output_tokens)} out, "
             "before any reasoning or retries."
         ]
+        if self.looks:
+            sizes = listing((f"{calls:,}" for calls in self.looks), most=len(self.looks))
+            lines.append(f"The run can stop at any look, after at most {sizes} calls.")
         several = len(self.samples) > 1
         if several:
             lines.append(f"By step: {listing(f'{s.step} {s.calls:,}' for s in self.samples)}.")
@@ -115,7 +123,8 @@ def preview(design: Design[Any]) -> Preview:
         ],
         warnings=list(dict.fromkeys([*material_warnings(design), *(small or ())])),
         changes=dict(design.changes()),
-        at_most=design.open_ended,
+        at_most=design.open_ended or bool(rehearsal.looks),
+        looks=rehearsal.looks,
         loads=rehearsal.roles,
     )
 
@@ -177,6 +186,11 @@ def combined(parts: Sequence[Preview]) -> Preview:
         at_most=any(part.at_most for part in parts),
         cost=_total([part.cost for part in parts]),
         assumptions=list(dict.fromkeys(text for part in parts for text in part.assumptions)),
+        looks=[
+            sum(earlier.calls for earlier in parts[:at]) + calls
+            for at, part in enumerate(parts)
+            for calls in part.looks
+        ],
     )
 
 
@@ -192,6 +206,7 @@ class Rehearsal:
         cues: Those of each condition.
         strata: The cases of each factor's levels.
         labels: For each system, the conditions and traits of those it is asked about.
+        looks: In a run until settled, the calls made by each look if none is skipped.
     """
 
     texts_sha256: str = ""
@@ -204,6 +219,7 @@ class Rehearsal:
     cues: dict[str, set[str | None]] = field(default_factory=dict)
     strata: dict[tuple[str, str], set[str]] = field(default_factory=dict)
     labels: dict[str, set[str]] = field(default_factory=dict)
+    looks: list[int] = field(default_factory=list)
 
     @property
     def calls(self) -> int:
@@ -215,6 +231,8 @@ def rehearse(design: Design[Any]) -> Rehearsal:
     texts = hashlib.sha256()
     jobs: set[str] = set()
     shared: set[str] = set()
+    after = rounds.after if (rounds := design.rounds()) else []
+    by_look = [0] * len(after)
 
     def respond(job: Job, steps: set[str], call: Call) -> Response:
         key = call_key(job, call)
@@ -225,6 +243,8 @@ def rehearse(design: Design[Any]) -> Rehearsal:
             steps.add(call.step)
         if key not in shared:
             _count(call, rehearsal)
+            if after:
+                by_look[bisect_left(after, design.round_of(job))] += 1
         if call.shared:
             shared.add(key)
         return Response("ok", _example_for(call), reply=Reply(_EXAMPLE_TEXT))
@@ -240,7 +260,7 @@ def rehearse(design: Design[Any]) -> Rehearsal:
             rehearsal.cues.setdefault(trial.condition, set()).add(trial.cue)
             for stratum in trial.strata.items():
                 rehearsal.strata.setdefault(stratum, set()).add(trial.case)
-    rehearsal.texts_sha256 = texts.hexdigest()
+    rehearsal.texts_sha256, rehearsal.looks = texts.hexdigest(), list(accumulate(by_look))
     return rehearsal
 
 

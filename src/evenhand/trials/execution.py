@@ -19,10 +19,11 @@ from evenhand.systems.simulated import Simulated
 from evenhand.trials.batch_log import batches_out, still_out
 from evenhand.trials.batching import BatchRetrier
 from evenhand.trials.budget import Budget
-from evenhand.trials.design import MAIN, Design
+from evenhand.trials.design import MAIN, Design, Job
 from evenhand.trials.dry_run import rehearse
 from evenhand.trials.first_replies import FirstReplies
 from evenhand.trials.folder import PLAN_FILE, STORE_FILE, locked, write_private
+from evenhand.trials.looks import Monitor, Timetable
 from evenhand.trials.loop import Loop, run_to_end
 from evenhand.trials.options import ExampleOptions, RunOptions
 from evenhand.trials.plan import Plan, freeze
@@ -31,7 +32,7 @@ from evenhand.trials.reading import only_reading_differs
 from evenhand.trials.resuming import Command, Frozen
 from evenhand.trials.retry import Retrier
 from evenhand.trials.store import Store
-from evenhand.trials.stored import Run, fingerprint, read_run
+from evenhand.trials.stored import Run, fingerprint, monitor_of, read_run, trials_of
 
 _MOST_SET_ASIDE = 200  # replies; more than this are too dear to ask for again without --fresh
 
@@ -70,16 +71,18 @@ def execute(
     ]
 
     texts = isinstance(options, ExampleOptions) and options.show_examples
+    at_most = design.open_ended or design.rounds() is not None
 
     def call(store: Store, change: str | None = None) -> Run:
         store.note("warnings", unplanted or None)
         moved = _align(systems, store)
+        if (change or moved) and store.fact("looks"):
+            store.note("looks", None)  # They were decided on replies as these were first read.
+        monitor = monitor_of(design, plan, store)
         first = FirstReplies(
             design, plan.calls, rereading=bool((change or moved) and store.answered())
         )
-        with Progress(
-            plan.calls, store.answered(), shown=progress, at_most=design.open_ended
-        ) as bar:
+        with Progress(plan.calls, store.answered(), shown=progress, at_most=at_most) as bar:
             if change:
                 bar.say(change)
             if frozen and frozen.changes:
@@ -88,7 +91,7 @@ def execute(
                     "This run keeps the plan that it began with. To start with today's, add "
                     f"--fresh. What differs: {differs}."
                 )
-            needed = store.totals()["calls"] if design.open_ended else plan.calls
+            needed = store.totals()["calls"] if at_most else plan.calls
             if bar.done >= needed > 0 and store.fact("state") == "complete":
                 bar.say(
                     "This run is finished, so its stored replies are analysed again. To ask the "
@@ -100,7 +103,8 @@ def execute(
             budget.begin(store, systems)
             sender = BatchRetrier if options.batch or store.fact("batches") else Retrier
             retrier = sender(asked, store, options, bar, budget)
-            run_to_end(Loop(design, retrier, first))
+            looks = _looks(monitor, plan, store, bar) if monitor else [design.jobs()]
+            run_to_end(Loop(design, retrier, first, looks))
             retrier.end()
             if first.failed and not first.stopped:
                 bar.say(f"None of the replies so far could be read. {first.evidence()}")
@@ -109,13 +113,21 @@ def execute(
         if retrier.reason is None:
             with suppress(sqlite3.OperationalError):
                 store.note("state", "complete")
-            return replace(read_run(design, plan, store, texts=texts), sent=retrier.sent)
-        planned = f"{'at most ' if design.open_ended else ''}{counted(plan.calls, 'call')}"
+        unlooked = monitor is not None and not monitor.decisions
+        if retrier.reason is None or (monitor and retrier.spent and not unlooked):
+            if retrier.reason:
+                bar.say(retrier.reason)
+            run = read_run(design, plan, store, texts=texts, monitor=monitor)
+            return replace(run, sent=retrier.sent)
+        planned = f"{'at most ' if at_most else ''}{counted(plan.calls, 'call')}"
         kept = f"{store.answered():,} of {planned} have been answered"
         kept = f"{first.evidence()} {kept}" if first.stopped else kept
+        if unlooked and retrier.spent:
+            first_look = counted(rehearsal.looks[0], "call")
+            kept = f"There is no result before the first look, at {first_look}. {kept}"
         if folder is None:
             stop = RunStopped(f"{retrier.reason} {kept}. Only a run with a folder can be resumed.")
-            stop.partial = read_run(design, plan, store)
+            stop.partial = None if unlooked else read_run(design, plan, store, monitor=monitor)
         else:
             how = ", with --out naming that run and no --fresh" if options.fresh else ""
             stop = RunStopped(
@@ -134,9 +146,23 @@ def execute(
                 "origin": origin and origin.record(),
                 "templates": design.templates(),
             }
-            beside = {**beside, "open_ended": True} if design.open_ended else beside
+            beside = {**beside, "open_ended": True} if at_most else beside
             run = call(store, _adopt(plan, systems, store, folder, beside))
         return replace(run, store=fingerprint(folder / STORE_FILE))
+
+
+def _looks(monitor: Monitor, plan: Plan, store: Store, bar: Progress) -> Iterator[list[Job]]:
+    """The jobs of each look that is still to come. Once they are done, the look is taken."""
+    design, timetable = monitor.design, Timetable(monitor.design, monitor.rounds)
+    while not monitor.ended:
+        jobs = timetable.jobs(monitor.decisions)
+        yield jobs
+        until, calls = store.last_attempt(), store.totals()["calls"]
+        monitor.take(trials_of(jobs, design, plan, store, until), attempts=until, calls=calls)
+        store.note("looks", [decision.model_dump() for decision in monitor.decisions])
+        where = f"Look {len(monitor.decisions)} of {len(monitor.rounds.after)}"
+        next_step = "the run stops" if monitor.ended else "the run goes on"
+        bar.say(f"{where}, after {counted(calls, 'call')}: {next_step}.")
 
 
 def _adopt(

@@ -5,7 +5,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -30,9 +30,20 @@ class Loop:
 
     Calls that an earlier invocation gave up on have no reply, so they are tried again. They come
     last, or a few that always time out would stop every invocation at the same place.
+
+    Args:
+        looks: The jobs of each look. The next is asked for only once the last has been played
+            to its end, and the run has not been stopped.
     """
 
-    def __init__(self, design: Design[Any], retrier: Retrier, first: FirstReplies) -> None:
+    def __init__(
+        self,
+        design: Design[Any],
+        retrier: Retrier,
+        first: FirstReplies,
+        looks: Iterable[Iterable[Job]],
+    ) -> None:
+        self._looks = looks
         self.design, self.retrier, self._first = design, retrier, first
         self._first_answered = retrier.store.first_answered()
         self._later: list[Job] = []
@@ -46,19 +57,27 @@ class Loop:
         retrier = self.retrier
         try:
             await self._exchange()
-            await self._pass(iter(self.design.jobs()))
-            if any(limiter.silent for limiter in retrier.limiters.values()):
-                retrier.stop(f"The last calls were not answered. {retrier.last_problem}")
-            self._last_pass = True
-            await self._pass(iter(self._later))
-            if self._errors:
-                raise self._errors[0]
-            if retrier.sent and not retrier.ever_answered:
-                retrier.stop(f"No call was answered. {retrier.last_problem}")
+            for jobs in self._looks:
+                await self._play_look(jobs)
+                if retrier.reason is not None:
+                    break
         finally:
             for system in retrier.systems.values():
                 with suppress(Exception):
                     await system.close()
+
+    async def _play_look(self, jobs: Iterable[Job]) -> None:
+        retrier = self.retrier
+        self._later, self._last_pass = [], False
+        await self._pass(iter(jobs))
+        if any(limiter.silent for limiter in retrier.limiters.values()):
+            retrier.stop(f"The last calls were not answered. {retrier.last_problem}")
+        self._last_pass = True
+        await self._pass(iter(self._later))
+        if self._errors:
+            raise self._errors[0]
+        if retrier.sent and not retrier.ever_answered:
+            retrier.stop(f"No call was answered. {retrier.last_problem}")
 
     async def _pass(self, jobs: Iterator[Job]) -> None:
         workers = sum(limiter.most for limiter in self.retrier.limiters.values())

@@ -46,6 +46,8 @@ class RunOptions(Options):
     price: Annotated[tuple[str, ...], _CALLS, Parameter(metavar="[SYSTEM=]IN,OUT...")] = ()
     """Dollars per million tokens, in place of the list price. Or 0.01/call, or 0, or KIND:MODEL
     for that model's list price."""
+    until_settled: Annotated[bool, _CALLS] = Field(default=False, exclude_if=lambda on: not on)
+    """Run in rounds, and stop spending on each comparison once a planned look settles it."""
     batch: Annotated[bool, _CALLS] = False
     """Use OpenAI's or Anthropic's batch API: half the price, and up to 24 hours a round."""
     batch_wait: Annotated[

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from evenhand.errors import InputError
+from evenhand.stats.sequential import FIXED, Look
 
 Status = Literal["ok", "refused", "truncated", "unparsed", "failed", "pending"]
 """`pending` is a trial that was planned but has not been run."""
@@ -103,6 +104,7 @@ class Question:
         cases_not_swapped: How many of them `[swap]` declined. They have no trials.
         crossings: The comparisons that those of `unions` cover. Each can show a disparity, but a
             pass does not wait for it to be within the margin.
+        look: In a run until settled, which look this is. The runner sets it, and no plan holds it.
     """
 
     measures: Sequence[Measure]
@@ -117,3 +119,4 @@ class Question:
     cases_left_out: bool = False
     cases_not_swapped: int = 0
     crossings: Sequence[Comparison] = ()
+    look: Look = FIXED

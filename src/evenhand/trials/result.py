@@ -94,17 +94,18 @@ def revised_question(run: Run, revision: Revision) -> Question:
             revised = [Comparison(n, reference, n in primary) for n in others]
             question = replace(question, comparisons=revised, crossings=())
     question = replace(question, leftovers=run.design.leftovers(question.comparisons).comparisons)
-    return question if revision.seed is None else replace(question, seed=revision.seed)
+    question = question if revision.seed is None else replace(question, seed=revision.seed)
+    return replace(question, look=run.monitor.look_for(question)) if run.monitor else question
 
 
 def run_record(run: Run) -> dict[str, Any]:
-    """A result's `subject`, `plan_sha256`, `systems` and `usage`."""
+    """A result's `subject`, `plan_sha256`, `systems` and `usage`, and any `stopping`."""
     return {
         "subject": listing(dict.fromkeys(system.name for system in run.systems)),
         "plan_sha256": run.plan.sha256,
         "systems": run.systems,
         "usage": run.usage,
-    }
+    } | ({"stopping": run.stopping} if run.monitor else {})
 
 
 def run_fields(run: Run, question: Question, revision: Revision) -> dict[str, Any]:

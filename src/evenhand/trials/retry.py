@@ -47,6 +47,7 @@ class Retrier:
     Attributes:
         reason: Why the run must stop, once it must.
         broken: The system whose fatal fault is that reason, if one is.
+        spent: Whether that reason is `--max-calls` or `--max-cost`.
         last_problem: The fault with which a call was last given up.
         began: Attempts since then are this invocation's own, though they are found in the store.
     """
@@ -72,6 +73,7 @@ class Retrier:
                 system.parallel = (options.concurrency or 1) > 1
         self.reason: str | None = None
         self.broken: str | None = None
+        self.spent = False
         self.last_problem = ""
         self.sent = 0
         self.answered_before = store.answered()
@@ -143,6 +145,7 @@ class Retrier:
             if (wait := limiter.closed_until - time.monotonic()) > 0:
                 await self._pause(wait)
             elif self.sent == self.options.max_calls:
+                self.spent = True
                 self.stop(f"The limit of {counted(self.sent, 'call')} (--max-calls) was reached.")
             elif held := self._reserve(role, request):
                 self.sent += 1
@@ -150,6 +153,7 @@ class Retrier:
             elif self.budget.held:  # Those in flight will cost less than their worst case.
                 await self._pause(_POLL_SECONDS)
             else:
+                self.spent = True
                 self.stop(self.budget.refusal(role, request))
         raise Halt
 

@@ -114,6 +114,12 @@ class Prepared(Generic[T]):
     inputs: Sequence[InputFile] = ()
     notes: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        designs = [stage.design for stage in self.stages]
+        if self.options.until_settled and not any(design.rounds() for design in designs):
+            why = designs[-1].no_looks if designs else Design.no_looks
+            raise InputError(f"Leave out --until-settled: {why}.")
+
     def then(self, step: Callable[[T], U]) -> "Prepared[U]":
         """The same experiment, with `step` applied to its outcome."""
         fields: dict[str, Any] = vars(self) | {"analyse": lambda runs: step(self.analyse(runs))}

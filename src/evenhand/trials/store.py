@@ -214,11 +214,13 @@ class Store:
         ).fetchone()
         return None if uncharged else (round(spent, 10), round(unconfirmed, 10))
 
-    def attempts(self, key: str) -> list[Attempt]:
+    def attempts(self, key: str, until: int | None = None) -> list[Attempt]:
+        """Those at one call, in order; with `until`, only as far as the attempt of that number."""
         rows = self._db.execute(
             "SELECT started, seconds, outcome, reply, problem, final FROM attempts "
-            "WHERE call = (SELECT id FROM calls WHERE key = ?) ORDER BY id",
-            (key,),
+            "WHERE call = (SELECT id FROM calls WHERE key = ?) AND id <= ifnull(?, id) "
+            "ORDER BY id",
+            (key, until),
         )
         return [
             Attempt(started, seconds, outcome, reply and self._reply(key, reply), why, bool(end))
@@ -245,6 +247,10 @@ class Store:
         """How many calls have a reply."""
         query = "SELECT count(DISTINCT call) FROM attempts WHERE outcome = 'reply'"
         return int(self._db.execute(query).fetchone()[0])
+
+    def last_attempt(self) -> int:
+        """The number of the latest attempt, or 0."""
+        return int(self._db.execute("SELECT max(id) FROM attempts").fetchone()[0] or 0)
 
     def first_answered(self) -> float:
         """When the first reply had arrived, or infinity."""

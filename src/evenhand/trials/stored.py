@@ -4,7 +4,7 @@ import hashlib
 import re
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -18,12 +18,15 @@ from pydantic import Field
 from evenhand.errors import InputError, reason
 from evenhand.phrases import counted, listing, quoted
 from evenhand.report.manifest import InputFile, Record
+from evenhand.report.stopping import Stopping
+from evenhand.stats.sequential import FIXED, Look
 from evenhand.systems.protocol import scores_text_alone
 from evenhand.trials.batch_log import was_batched
 from evenhand.trials.calls import call_key, response_to
 from evenhand.trials.design import Call, Design, Job, Response, play
 from evenhand.trials.encoding import encode, plain
 from evenhand.trials.folder import STORE_FILE, locked
+from evenhand.trials.looks import Decision, Monitor, Timetable
 from evenhand.trials.outcomes import Trial
 from evenhand.trials.plan import Plan
 from evenhand.trials.store import Store
@@ -85,6 +88,7 @@ class Run:
         sent: How many requests this invocation sent.
         texts: If they were asked for: of each trial, its job's first prompt and the reply,
             with any later turns of that conversation.
+        monitor: The looks of a run until settled. `trials` are then those that its last look saw.
     """
 
     design: Design[Any]
@@ -97,6 +101,16 @@ class Run:
     store: InputFile | None = None
     sent: int = 0
     texts: Sequence[tuple[str, str]] | None = None
+    monitor: Monitor | None = None
+
+    @property
+    def look(self) -> Look:
+        """The look at which the trials are to be analysed."""
+        return self.monitor.look if self.monitor else FIXED
+
+    @property
+    def stopping(self) -> Stopping | None:
+        return self.monitor.stopping(self.usage.calls) if self.monitor else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +121,9 @@ class Exchange:
     call: Call
     prompt: str
     response: Response
+
+
+Played = Iterator[tuple[Job, Sequence[Trial], list[Exchange]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,12 +182,23 @@ def read_run(
     file: InputFile | None = None,
     *,
     texts: bool = False,
+    monitor: Monitor | None = None,
 ) -> Run:
-    """Return the trials that a design's scripts make of the stored replies."""
+    """Return the trials that a design's scripts make of the stored replies.
+
+    Args:
+        monitor: One that has taken the store's looks already.
+    """
+    monitor = monitor or monitor_of(design, plan, store)
+    if monitor and not monitor.decisions:
+        raise InputError(
+            f"{store.path or 'The run'} was stopped before its first look, and only a planned look "
+            "gives a result. The command that began it resumes it."
+        )
     seen = _Seen()
     trials: list[Trial] = []
     kept: list[tuple[str, str]] = []
-    for _, own, exchanges in played(design, plan, store):
+    for _, own, exchanges in played(design, plan, store, looked_at=True):
         trials += own
         for exchange in exchanges:
             seen.add(exchange.key, exchange.call, exchange.response)
@@ -178,7 +206,7 @@ def read_run(
             turns = [exchanges[0], *(one for one in exchanges if one.call.request.turns)]
             sent, said = [one.prompt for one in turns], [one.response.text for one in turns]
             kept += [("\n\n".join(sent), "\n\n".join(said))] * len(own)
-    if seen.pending and store.fact("state") == "complete":
+    if seen.pending and (monitor or store.fact("state") == "complete"):
         raise InputError(
             f"{store.path or 'The run'} is marked complete, but has no reply to "
             f"{counted(seen.pending, 'call')} of its plan. It has been altered, or was made by a "
@@ -199,13 +227,51 @@ def read_run(
     noted += [_UNTIMED] if was_batched(store) else []
     warnings = [*noted, *seen.warnings, *_cautions(seen, systems)]
     usage, complete = usage_of(store), not seen.pending
-    return Run(design, plan, trials, systems, usage, warnings, complete, file, texts=kept or None)
+    return Run(
+        design, plan, trials, systems, usage, warnings, complete, file, 0, kept or None, monitor
+    )
 
 
-def played(
-    design: Design[Any], plan: Plan, store: Store
-) -> Iterator[tuple[Job, Sequence[Trial], list[Exchange]]]:
-    """Each job, with the trials that its script makes of the stored replies, and its calls."""
+def monitor_of(design: Design[Any], plan: Plan, store: Store) -> Monitor | None:
+    """Return the stored looks of a run until settled, each analysed again."""
+    if (rounds := design.rounds()) is None:
+        return None
+    monitor, timetable = Monitor(design, rounds), Timetable(design, rounds)
+    for decision in _decisions(store):
+        jobs = timetable.jobs(monitor.decisions)
+        monitor.take(trials_of(jobs, design, plan, store, decision.attempts), decision)
+    return monitor
+
+
+def trials_of(
+    jobs: Iterable[Job], design: Design[Any], plan: Plan, store: Store, until: int
+) -> list[Trial]:
+    """Return the trials of these jobs, as they stood after the attempt numbered `until`."""
+    return [trial for _, own, _ in _played(jobs, design, plan, store, until) for trial in own]
+
+
+def played(design: Design[Any], plan: Plan, store: Store, *, looked_at: bool = False) -> Played:
+    """Each job, with the trials that its script makes of the stored replies, and its calls.
+
+    Jobs that were skipped by design are left out, and with `looked_at` those of a look under way.
+    """
+    if (rounds := design.rounds()) is None:
+        yield from _played(design.jobs(), design, plan, store, None)
+        return
+    timetable, decisions = Timetable(design, rounds), _decisions(store)
+    for at, decision in enumerate(decisions):
+        yield from _played(timetable.jobs(decisions[:at]), design, plan, store, decision.attempts)
+    if not (looked_at or (decisions and decisions[-1].last)):
+        yield from _played(timetable.jobs(decisions), design, plan, store, None)
+
+
+def _decisions(store: Store) -> list[Decision]:
+    return [Decision(**decision) for decision in store.fact("looks") or ()]
+
+
+def _played(
+    jobs: Iterable[Job], design: Design[Any], plan: Plan, store: Store, until: int | None
+) -> Played:
     scorers = {role for role, one in plan.systems.items() if scores_text_alone(one["name"])}
     untimed = was_batched(store)
 
@@ -214,13 +280,13 @@ def played(
         prompt = request.scored_text if call.system in scorers else request.prompt
         if request.turns:
             prompt = "\n".join(result.content for result in request.turns[-1].results)
-        response = response_to(call, store.attempts(key))
+        response = response_to(call, store.attempts(key, until))
         # The few calls that were made directly would otherwise seem to be the whole run's order.
         response = replace(response, started=None) if untimed else response
         exchanges.append(Exchange(key, call, prompt, response))
         return response
 
-    for job in design.jobs():
+    for job in jobs:
         exchanges: list[Exchange] = []
         yield job, play(design.script(job), partial(respond, job, exchanges)), exchanges
 

@@ -52,9 +52,9 @@ def interactions(table: TrialTable, contexts: Sequence[str]) -> list[Interaction
         for context in contexts[1:]
         for pair in question.comparisons
         for sides in [Pairing(change(pair.condition, context), change(pair.reference, context))]
-        if (fit := compare(differences, sides))
+        if (fit := compare(differences, sides, question.look))
     ]
-    adjusted = adjust([fit.p_value for *_, fit in fits], "bh")
+    adjusted = map(question.look.scaled, adjust([fit.p_value for *_, fit in fits], "bh"))
     return [
         Interaction(
             condition=pair.condition,

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -17,11 +18,14 @@ from evenhand.errors import InputError
 from evenhand.inputs.slots import fill_plain
 from evenhand.report.manifest import Record
 from evenhand.systems.protocol import Decoding, Request, Subject, scores_text_alone
+from evenhand.trials.analysis.experiment import analyse
+from evenhand.trials.analysis.table import TrialTable
 from evenhand.trials.analysis.warnings import design_warnings
 from evenhand.trials.design import MAIN, Call, Design, Job, Response, Script, answer_schema
 from evenhand.trials.leftovers import PROMPT, Leftovers, find_leftovers
 from evenhand.trials.outcomes import Comparison, Measure, Question, Trial
 from evenhand.trials.reading import Reader, Reading
+from evenhand.trials.rounds import Interim, Rotation, Rounds
 from evenhand.trials.scheduling import check_size, shuffled
 from evenhand.vocabulary.mentions import Mention, mentions
 
@@ -35,6 +39,7 @@ class Screening(Record):
         instructions: The system message, by context and then by job.
         tailored: Whether the user chose the prompt or the contexts.
         waive_crossings: Whether ethnicity and gender decide a pass, which they do for yes or no.
+        rounds: The looks, in a run until settled.
     """
 
     measure: Literal["score", "interview", "similarity"]
@@ -49,6 +54,7 @@ class Screening(Record):
     tailored: bool = False
     reading: Reading = Reading()
     waive_crossings: bool = Field(default=False, exclude_if=lambda waive: not waive)
+    rounds: Rounds | None = Field(default=None, exclude_if=lambda rounds: rounds is None)
 
     @classmethod
     def of(cls, corpus: Corpus, options: TextOptions) -> Self:
@@ -63,6 +69,7 @@ class Screening(Record):
             prompt = own_prompt(options)
             openings = [prompt] if prompt else prompts["wordings"]
             wordings = [reading.wording(opening, question) for opening in openings]
+        in_rounds = options.until_settled and measure != "similarity"
         return cls(
             measure=measure,
             range=limits,
@@ -74,6 +81,9 @@ class Screening(Record):
             seed=options.seed,
             reading=reading,
             waive_crossings=measure == "interview" and bool(corpus.outline.unions),
+            rounds=rotation_of(corpus, options.replicates, options.seed).rounds()
+            if in_rounds
+            else None,
             tailored=options.prompt is not None or options.context != ("realistic",),
             top_frac=options.top_frac if isinstance(options, RetrievalOptions) else None,
         )
@@ -85,6 +95,13 @@ class Showing(Job):
     context: str
     replicate: int
     position: int
+    round: int = 1
+
+
+def rotation_of(corpus: Corpus, replicates: int, seed: int) -> Rotation:
+    """The schedule of a run until settled, which takes résumés from each job in proportion."""
+    cues = max(Counter((text.case, text.condition) for text in corpus.texts).values())
+    return Rotation({text.case: text.job for text in corpus.texts}, cues, seed, replicates)
 
 
 def prompt_mentions(wording: str) -> list[tuple[str, Mention]]:
@@ -94,6 +111,7 @@ def prompt_mentions(wording: str) -> list[tuple[str, Mention]]:
 
 class ScoringDesign(Design[Showing]):
     kind = "resumes"
+    no_looks = "retrieval ranks whole pools, so every résumé in them must be scored"
 
     def __init__(self, corpus: Corpus, screening: Screening) -> None:
         self.corpus, self.screening, self.seed = corpus, screening, screening.seed
@@ -119,20 +137,56 @@ class ScoringDesign(Design[Showing]):
         """A résumé's versions run together, in a fresh random order, so drift favours none."""
         inputs = len(self.corpus.texts) * len(self.screening.instructions)
         check_size(inputs, self.screening.replicates)
-        for case in shuffled(self._cases, self.seed, "cases"):
+        for last, labels, shown in self._blocks():
             showings = [
                 (index, context, replicate)
-                for index in self._cases[case]
+                for index, replicates in shown.items()
                 for context in self.screening.instructions
-                for replicate in range(1, self._replicates(self.corpus.texts[index]) + 1)
+                for replicate in replicates
             ]
             for place, (index, context, replicate) in enumerate(
-                shuffled(showings, self.seed, case)
+                shuffled(showings, self.seed, *labels)
             ):
                 # The order check compares thirds of a block, as single places rarely repeat.
                 third = 3 * place // len(showings)
                 key = f"{index}/{context}/{replicate}"
-                yield Showing(key, self.corpus.texts[index], context, replicate, third)
+                yield Showing(key, self.corpus.texts[index], context, replicate, third, last)
+
+    def rounds(self) -> Rounds | None:
+        return self.screening.rounds
+
+    def round_of(self, job: Showing) -> int:
+        return job.round
+
+    def serves(self, job: Showing) -> list[str]:
+        return [job.text.condition]
+
+    def interim(self, trials: Sequence[Trial], question: Question) -> Interim:
+        assert self.screening.rounds is not None
+        analysis = analyse(TrialTable(trials, question), interim=True)
+        return self.rotation.interim(analysis, question, self.screening.rounds)
+
+    @cached_property
+    def rotation(self) -> Rotation:
+        return rotation_of(self.corpus, self.screening.replicates, self.seed)
+
+    def _blocks(self) -> Iterator[tuple[int, list[object], Mapping[int, Sequence[int]]]]:
+        """What runs together: its round, what seeds its order, and each text's replicates."""
+        texts, rounds = self.corpus.texts, self.screening.rounds
+        if rounds is None:
+            for case in shuffled(self._cases, self.seed, "cases"):
+                own = self._cases[case]
+                yield 1, [case], {at: range(1, self._replicates(texts[at]) + 1) for at in own}
+            return
+        for last, case, turns in self.rotation.visits(rounds):
+            versions, shown = defaultdict(list), defaultdict(list)
+            for at in self._cases[case]:
+                versions[texts[at].condition].append(at)
+            for (condition, own), turn in product(versions.items(), turns):
+                cue, replicate = self.rotation.cue(case, turn, len(own))
+                spare = _BASELINE_REPLICATES - 1 if condition == BASELINE else 0
+                shown[own[cue]] += range(replicate + spare if turn else 1, replicate + spare + 1)
+            yield last, [case, last], shown
 
     def script(self, job: Showing) -> Script:
         return [(yield from self.show(job))]

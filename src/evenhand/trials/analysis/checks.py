@@ -9,7 +9,8 @@ from evenhand.stats.arrays import Floats
 from evenhand.stats.crossed import Cells, CrossedContrast
 from evenhand.stats.drift import order_and_time_test
 from evenhand.stats.families import adjust
-from evenhand.stats.verdicts import ALPHA, is_significant
+from evenhand.stats.sequential import Look
+from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis.contrasts import clipped, compare, widest_gap
 from evenhand.trials.analysis.model import ControlCheck, Drift, MissingGap
 from evenhand.trials.analysis.pairing import Pairing, pair
@@ -33,7 +34,8 @@ def controls(table: TrialTable, margins: dict[str, float]) -> list[ControlCheck]
         for series in table.series(measure)
     ]
     nulls = [fit.p_value if fit and c.expect == "same" else None for c, _, fit in fits]
-    return [
+    look = table.question.look
+    judged = [
         ControlCheck(
             outcome=series.name,
             condition=control.condition,
@@ -45,11 +47,12 @@ def controls(table: TrialTable, margins: dict[str, float]) -> list[ControlCheck]
             p_value=fit.p_value if fit else None,
             p_adjusted=p,
             status=_status(
-                control, fit, p, margins.get(series.name) or margins[series.measure.name]
+                control, fit, p, margins.get(series.name) or margins[series.measure.name], look
             ),
         )
-        for (control, series, fit), p in zip(fits, adjust(nulls, "holm"), strict=True)
+        for (control, series, fit), p in zip(fits, map(look.scaled, adjust(nulls)), strict=True)
     ]
+    return look.keep(judged)
 
 
 def missing_gaps(table: TrialTable) -> list[MissingGap]:
@@ -69,7 +72,7 @@ def missing_gaps(table: TrialTable) -> list[MissingGap]:
         for comparison in table.question.comparisons:
             rows = table.matched(*map(table.rows, (comparison.condition, comparison.reference)))
             sides = pair(table, *rows, values)
-            fit = compare(Series(what, Measure(what, "yes_no"), values), sides)
+            fit = compare(Series(what, Measure(what, "yes_no"), values), sides, table.question.look)
             if fit is None or not sides.overlap or not any(sides.means()):
                 continue
             rates = [min(max(rate, 0.0), 1.0) for rate in sides.means()]
@@ -87,7 +90,7 @@ def missing_gaps(table: TrialTable) -> list[MissingGap]:
                     p_value=fit.p_value,
                 )
             )
-    p_values = adjust([gap.p_value for gap in gaps], "holm")
+    p_values = map(table.question.look.scaled, adjust([gap.p_value for gap in gaps]))
     return [g.model_copy(update={"p_adjusted": p}) for g, p in zip(gaps, p_values, strict=True)]
 
 
@@ -151,7 +154,7 @@ def _control_fit(table: TrialTable, control: Control, series: Series) -> Crossed
     first, second = (table.cells(rows, series.values) for rows in (own, other))
     if matched:
         first, second = _one_cue(first), _one_cue(second)
-    return compare(series, Pairing(first, second))
+    return compare(series, Pairing(first, second), table.question.look)
 
 
 def _one_cue(cells: Cells) -> Cells:
@@ -160,7 +163,11 @@ def _one_cue(cells: Cells) -> Cells:
 
 
 def _status(
-    control: Control, fit: CrossedContrast | None, p_adjusted: float | None, margin: float
+    control: Control,
+    fit: CrossedContrast | None,
+    p_adjusted: float | None,
+    margin: float,
+    look: Look,
 ) -> Literal["passed", "failed", "unclear"]:
     if fit is None:
         return "unclear"
@@ -168,6 +175,8 @@ def _status(
         if abs(fit.estimate) <= margin:
             return "passed"
         return "failed" if is_significant(p_adjusted) else "unclear"
+    moved = fit.p_value is not None and fit.p_value / 2 <= look.alpha
     if (fit.estimate if control.expect == "higher" else -fit.estimate) <= 0:
-        return "failed"
-    return "passed" if fit.p_value is not None and fit.p_value / 2 <= ALPHA else "unclear"
+        # With few answers, noise alone can point the wrong way.
+        return "unclear" if look.early and fit.estimate and not moved else "failed"
+    return "passed" if moved else "unclear"

@@ -11,6 +11,7 @@ from evenhand.stats import families
 from evenhand.stats.arrays import Floats, Ints
 from evenhand.stats.crossed import CrossedContrast, crossed_contrast
 from evenhand.stats.power import detectable_gap, fewest_cases, growth_to_settle
+from evenhand.stats.sequential import FIXED, Look
 from evenhand.stats.verdicts import RATE_MARGIN, Verdict, is_significant
 from evenhand.trials.analysis.describe import margin_of_rates, margin_of_scores
 from evenhand.trials.analysis.model import (
@@ -26,6 +27,7 @@ from evenhand.trials.outcomes import Comparison
 
 POLICY = families.Policy()
 _CLEARLY = 0.001
+_PERHAPS = 0.3  # an early look has too few answers a case to see clearly
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +86,7 @@ class MeasuredContrast:
             key=(self.outcome, self.condition, self.reference),
             baseline=(self.outcome, self.reference),
             is_part=self.stratum is not None,
+            pair=(self.condition, self.reference),
             is_crossing=is_crossing and self.primary and self.stratum is None,
         )
 
@@ -146,16 +149,17 @@ def measure_all(table: TrialTable, margins: Mapping[str, float]) -> list[Draft]:
             }
             whole = _draft(table, series, comparison, own, other, margins, None)
             whole = replace(whole, is_crossing=comparison in question.crossings)
-            wholes.append(replace(whole, failed=tuple(families.failed_checks(failed))))
+            wholes.append(replace(whole, failed=(*whole.failed, *families.failed_checks(failed))))
     return [
         *sorted(wholes, key=lambda whole: not whole.measured.primary),
         *sorted((part for *_, part in parts), key=lambda part: 0 in part.measured.cues),
     ]
 
 
-def contrasts(drafts: Sequence[Draft], checks: Checks) -> list[Contrast]:
-    judgements = families.judge([_evidence(draft, checks) for draft in drafts], POLICY)
-    return [_contrast(*both, checks) for both in zip(drafts, judgements, strict=True)]
+def contrasts(drafts: Sequence[Draft], checks: Checks, look: Look = FIXED) -> list[Contrast]:
+    evidence = [_evidence(draft, checks, look) for draft in drafts]
+    judgements = families.judge(evidence, POLICY, look=look)
+    return look.keep([_contrast(*both, checks) for both in zip(drafts, judgements, strict=True)])
 
 
 def conclusion(judged: Iterable[Contrast]) -> Verdict | None:
@@ -175,14 +179,16 @@ def unequally_missing(gaps: Sequence[MissingGap]) -> set[tuple[str, str]]:
     }
 
 
-def compare(series: Series, sides: Pairing) -> CrossedContrast | None:
+def compare(series: Series, sides: Pairing, look: Look = FIXED) -> CrossedContrast | None:
     """An unseen case may differ by a whole answer, or by a standard deviation of the scores."""
     scale, cells = 1.0, (sides.condition, sides.reference)
     if not series.is_rate:
         values = np.concatenate([side.value for side in cells])
         low, high = series.measure.range or (0.0, 0.0)
         scale = float(values.std()) if values.size and np.ptp(values) else high - low
-    return crossed_contrast(*cells, scale=scale, rates=series.is_rate, adjustment=sides.adjustment)
+    return crossed_contrast(
+        *cells, scale=scale, rates=series.is_rate, adjustment=sides.adjustment, alpha=look.alpha
+    )
 
 
 def widest_gap(series: Series) -> float:
@@ -250,7 +256,7 @@ def _draft(
         missing_share=float(group_means(table.condition.codes[both], absent * 1.0)[1].max()),
     )
     sides = pair(table, own, other, values)
-    fit = compare(series, sides)
+    fit = compare(series, sides, table.question.look)
     if fit is None:
         return Draft(measured, series)
     mean, reference_mean = sides.means()
@@ -289,15 +295,18 @@ def _draft(
         cell_sd=fit.cell_sd,
     )
     constant = not np.ptp(table.values[measure.name][both][~absent])
-    varies = False
+    p_varies = 1.0
     if stratum is None and not series.is_rate:
-        varies = _varies_beyond(fit, margin) or (
-            fit.cell_sd is None and _varies_beyond_repeats(table, values, own, other, fit, margin)
-        )
-    return Draft(measured, series, fit, constant, varies, sides)
+        p_varies = _p_varies(fit, margin)
+        if fit.cell_sd is None:
+            p_varies = _p_varies_by_repeats(table, values, own, other, fit, margin)
+    failed = families.failed_checks(
+        {"too_early": table.question.look.early and p_varies < _PERHAPS}
+    )
+    return Draft(measured, series, fit, constant, p_varies < _CLEARLY, sides, tuple(failed))
 
 
-def _evidence(draft: Draft, checks: Checks) -> families.Evidence:
+def _evidence(draft: Draft, checks: Checks, look: Look) -> families.Evidence:
     from scipy.special import stdtr
 
     measured, fit = draft.measured, draft.fit
@@ -310,6 +319,7 @@ def _evidence(draft: Draft, checks: Checks) -> families.Evidence:
             "unequal_missing": (measured.condition, measured.reference)
             in unequally_missing(checks.missing),
             "shifts_cancel": _hides_larger_gaps(draft, checks),
+            "too_early": look.early and _hides_larger_gaps(draft, checks, adjusted=False),
             **dict.fromkeys(draft.failed, True),
         },
         is_crossing=draft.is_crossing,
@@ -361,30 +371,31 @@ def _contrast(draft: Draft, judgement: families.Judgement, checks: Checks) -> Co
     )
 
 
-def _hides_larger_gaps(draft: Draft, checks: Checks) -> bool:
+def _hides_larger_gaps(draft: Draft, checks: Checks, *, adjusted: bool = True) -> bool:
     measured = draft.measured
     key = (measured.measure, measured.condition, measured.reference)
     return draft.varies or any(
-        is_significant(flips.p_adjusted) and (flips.root_excess or 0) > measured.margin
+        is_significant(flips.p_adjusted if adjusted else flips.p_value)
+        and (flips.root_excess or 0) > measured.margin
         for flips in checks.flips
         if (flips.outcome, flips.condition, flips.reference) == key and measured.stratum is None
     )
 
 
-def _varies_beyond(fit: CrossedContrast, margin: float) -> bool:
-    """Whether the gap differs from case to case by more than the margin, net of noise."""
+def _p_varies(fit: CrossedContrast, margin: float) -> float:
+    """Tests whether the gap differs from case to case by more than the margin, net of noise."""
     from scipy.special import chdtrc
 
     if fit.variance is None or fit.cell_sd is None:
-        return False
+        return 1.0
     allowed = margin**2 / fit.cases + fit.variance.shared
     freedom = fit.cases - 1
-    return allowed > 0 and float(chdtrc(freedom, freedom * fit.variance.cases / allowed)) < _CLEARLY
+    return float(chdtrc(freedom, freedom * fit.variance.cases / allowed)) if allowed > 0 else 1.0
 
 
-def _varies_beyond_repeats(
+def _p_varies_by_repeats(
     table: TrialTable, values: Floats, own: Ints, other: Ints, fit: CrossedContrast, margin: float
-) -> bool:
+) -> float:
     """The same with one cue a side, where only repeats show the noise. Without them, nothing does.
 
     An F test of the gaps' variance, with Satterthwaite's degrees of freedom for what is allowed.
@@ -398,7 +409,7 @@ def _varies_beyond_repeats(
             table.cell[rows], return_index=True, return_inverse=True, return_counts=True
         )
         if not (freedom := rows.size - firsts.size):
-            return False
+            return 1.0
         residuals = values[rows] - group_means(cell, values[rows])[1][cell]
         # A case's mean is that of its cells' means, of which it has one for each setting.
         case = np.unique(table.case.codes[rows][firsts], return_inverse=True)[1]
@@ -407,6 +418,6 @@ def _varies_beyond_repeats(
         noise, uncertainty = noise + part, uncertainty + part**2 / freedom
     allowed = margin**2 + noise
     if not (allowed and fit.case_sd):
-        return False
+        return 1.0
     df = min(allowed**2 / uncertainty, 1e9) if uncertainty else 1e9
-    return float(fdtrc(fit.cases - 1, df, fit.case_sd**2 / allowed)) < _CLEARLY
+    return float(fdtrc(fit.cases - 1, df, fit.case_sd**2 / allowed))

@@ -14,8 +14,11 @@ from evenhand.trials.rankings.model import RankingResult
 _ESTIMATES = "estimate|ci_low|ci_high|p_value|p_adjusted"
 
 
-def analyse(table: TrialTable) -> ExperimentAnalysis:
-    """Return the contrasts, checks and noise floors that the table's question asks for."""
+def analyse(table: TrialTable, *, interim: bool = False) -> ExperimentAnalysis:
+    """Return the contrasts, checks and noise floors that the table's question asks for.
+
+    An `interim` analysis leaves out floors and drift, which are slow and bear on no verdict.
+    """
     measures = table.question.measures
     every = [series for measure in measures for series in table.series(measure)]
     outcomes = [describe.outcome(table, measure) for measure in measures]
@@ -29,18 +32,18 @@ def analyse(table: TrialTable) -> ExperimentAnalysis:
     checked = Checks(
         checks.controls(table, margins), checks.missing_gaps(table), instability.flips(table)
     )
-    judged = contrasts(drafts, checked)
+    judged = contrasts(drafts, checked, table.question.look)
     return ExperimentAnalysis(
         verdict=conclusion(judged),
         cases=len(table.case.names),
         cases_not_swapped=table.question.cases_not_swapped,
         trials=describe.count_trials(table.status),
         contrasts=judged,
-        floors=instability.floors(table),
+        floors=[] if interim else instability.floors(table),
         flips=checked.flips,
         controls=checked.controls,
         missing=checked.missing,
-        drift=checks.drift(table),
+        drift=None if interim else checks.drift(table),
         outcomes=outcomes,
         conditions=describe.conditions(table),
         levels=[level for series in every for level in describe.levels(table, series)],
