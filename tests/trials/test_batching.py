@@ -30,6 +30,8 @@ def short_waits(monkeypatch):
     monkeypatch.setattr(batching, "FIRST_POLL", 1e-3)
     monkeypatch.setattr(batching, "APPEARS_WITHIN", 0.0)
     monkeypatch.setenv("KEY", "the-first-key")
+    # Loading certificates, which loopback does not use, would take most of each test's time.
+    monkeypatch.setattr("httpx2._transports.default.create_ssl_context", lambda **_: None)
 
 
 @pytest.fixture
@@ -117,7 +119,7 @@ def test_results_may_be_larger_than_any_one_reply(go, monkeypatch):
 def test_nothing_is_paid_twice_wherever_the_process_is_killed(go, provider, monkeypatch, kind):
     """Before and after each request to the provider, and before each commit and stored attempt."""
     provider.answer, design = writing, Rating(2, written=True)
-    whole = go(kind, design, "whole")
+    whole = go(kind, design, "whole", price=["1,2"])
 
     def die_at(point):
         events, connect, send = count(), sqlite3.connect, Connection._through_sdk
@@ -153,7 +155,7 @@ def test_nothing_is_paid_twice_wherever_the_process_is_killed(go, provider, monk
         run = go(kind, design, f"killed-{point}", price=["1,2"])
         assert (run.trials, run.usage.attempts) == (whole.trials, 3), point
         assert (run.usage.cost, run.usage.unconfirmed_cost) == (pytest.approx(37.5e-6), 0), point
-        assert paid_once(provider, 3), point
+        assert provider.bill.total() == 3, point
         assert not holds_texts(provider, kind), point
     assert point > 30
 

@@ -8,7 +8,8 @@ import pytest
 
 from evenhand.errors import InputError, RunStopped
 from evenhand.systems.opening import open_system
-from evenhand.systems.prices import Prices, Tokens, billed_tokens
+from evenhand.systems.prices import Prices
+from evenhand.systems.tokens import Tokens, billed_tokens
 from evenhand.trials.listing import describe_run
 from evenhand.trials.options import RunOptions
 from evenhand.trials.runner import Prepared, Stage, replay, run

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from evenhand.systems.caching import Reuse
 from evenhand.systems.faults import Complaint
 from evenhand.systems.protocol import Fault, Reply, Request, Turn
 from evenhand.systems.schemas import Schema, types
@@ -33,6 +34,9 @@ class AnthropicModel(Served):
         settings, warnings = super().settings(request)
         return {"max_tokens": _MAX_TOKENS} | settings, warnings
 
+    def cache(self, request: Request, reuse: Reuse, shared: bool) -> str | None:
+        return "instructions" if shared else None
+
     def learn(self, complaint: Complaint, sent: Settings) -> str | None:
         if complaint.limit_too_high:  # The API requires a limit, so it cannot be dropped.
             advice = "Give a lower --max-tokens."
@@ -47,6 +51,10 @@ class AnthropicModel(Served):
             body["tools"] = [tool.declared("input_schema") for tool in request.tools]
         if request.instructions:
             body["system"] = request.instructions
+        if body.pop("cache", None):
+            if request.instructions:
+                body["system"] = [{"type": "text", "text": request.instructions}]
+            (body.get("system") or body["tools"])[-1]["cache_control"] = {"type": "ephemeral"}
         match body.pop("format", None):
             case "schema":
                 schema = _accepted(request.schema or {})

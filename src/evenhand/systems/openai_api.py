@@ -57,6 +57,8 @@ class OpenAIModel(Served):
                 body["response_format"] = {"type": "json_schema", "json_schema": described}
             case "json_mode":
                 body["response_format"] = {"type": "json_object"}
+        if body.pop("cache", None):
+            body["prompt_cache_options"] = {"mode": "explicit"}  # With no breakpoint, none is used.
         if request.tools:
             body["tools"] = [{"type": "function", "function": t.declared()} for t in request.tools]
         turns: list[Any] = messages(request)

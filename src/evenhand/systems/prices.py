@@ -4,11 +4,11 @@ List prices are those bundled with `genai-prices`, which is never asked to downl
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from evenhand.errors import InputError
 from evenhand.phrases import listing, quoted, suggestion
@@ -17,6 +17,7 @@ from evenhand.systems.local import Local
 from evenhand.systems.ollama_api import OllamaModel
 from evenhand.systems.protocol import System
 from evenhand.systems.served import Served
+from evenhand.systems.tokens import Tokens
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
@@ -29,22 +30,6 @@ _FORMS = (
     "Write IN,OUT in dollars per million tokens, as in 2.50,10; or 0.01/call; or 0; or a model "
     "whose list price applies, as in openai:gpt-5-mini."
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Tokens:
-    """What a call is billed for. `input` includes those read from or written to a cache.
-
-    Attributes:
-        output: With any reasoning.
-        written_for_hour: Those of `written` that are kept for an hour, which costs more.
-    """
-
-    input: int
-    output: int
-    cached: int = 0
-    written: int = 0
-    written_for_hour: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,38 +145,6 @@ def no_price(system: System) -> str:
 def runs_own_code(system: System) -> bool:
     """Whether it is the user's program, which may pay for calls that Evenhand cannot see."""
     return system.name.startswith(("python:", "command:"))
-
-
-def billed_tokens(raw: Any, input_tokens: Any = None, output_tokens: Any = None) -> Tokens | None:
-    """The tokens that a response in OpenAI's or Anthropic's format reports, or else those given."""
-    usage = raw.get("usage") if isinstance(raw, Mapping) else None
-
-    def count(*paths: str) -> int:
-        for path in paths:
-            value = usage
-            for key in path.split("."):
-                value = value.get(key) if isinstance(value, Mapping) else None
-            if found := _count(value):
-                return found
-        return 0
-
-    # Anthropic counts its cache apart from the rest of the input. The others count it within.
-    read, written = count("cache_read_input_tokens"), count("cache_creation_input_tokens")
-    sent = count("prompt_tokens") or count("input_tokens") + read + written or _count(input_tokens)
-    if not sent:
-        return None
-    details = ("prompt_tokens_details", "input_tokens_details")
-    read = read or count(*(f"{d}.cached_tokens" for d in details), "prompt_cache_hit_tokens")
-    written = written or count(*(f"{d}.cache_write_tokens" for d in details))
-    read, written = min(read, sent), min(written, max(sent - read, 0))
-    hour = min(written, count("cache_creation.ephemeral_1h_input_tokens"))
-    said = count("completion_tokens", "output_tokens") or _count(output_tokens)
-    # Gemini counts reasoning in the total alone.
-    return Tokens(sent, max(said, count("total_tokens") - sent), read, written, hour)
-
-
-def _count(value: Any) -> int:
-    return int(value) if isinstance(value, int | float) and 0 < value < 2**32 else 0
 
 
 def _key(system: System) -> tuple[str, str | None]:

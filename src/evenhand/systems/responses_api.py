@@ -26,6 +26,8 @@ class ResponsesModel(Served):
                 {"type": "function_call_output", "call_id": one.call_id, "output": one.content}
                 for one in turn.results
             ]
+        if body.pop("cache", None):
+            body["prompt_cache_options"] = {"mode": "explicit"}  # With no breakpoint, none is used.
         if request.tools:
             declared = (tool.declared() for tool in request.tools)
             body["tools"] = [{"type": "function", "strict": False, **tool} for tool in declared]

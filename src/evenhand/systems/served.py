@@ -10,10 +10,12 @@ from typing import Any, ClassVar
 
 from evenhand.phrases import quoted
 from evenhand.systems.answers import split_reasoning
+from evenhand.systems.caching import Reuse
 from evenhand.systems.connection import Connection
 from evenhand.systems.faults import Complaint, reply_within
 from evenhand.systems.protocol import Fault, Reply, Request, System
 from evenhand.systems.schemas import Schema, asking_for
+from evenhand.systems.tokens import billed_tokens
 from evenhand.vocabulary.stop_reasons import stop_status
 
 Settings = dict[str, Any]
@@ -25,6 +27,8 @@ _FALLBACKS = {
     "reply is begun for the model.",
     "prompt": "The server does not enforce JSON, so it is asked for in the prompt alone.",
 }
+_PAID_CACHE = "a cache that is free"
+_CACHE = re.compile(r"cache_control|prompt_cache|^system\b")
 _DROPPABLE = ("temperature", "top_p", "seed", "logprobs")
 _OUT_OF_RANGE = re.compile(
     r"(?:above|below)_m|range|(?:less|greater) than|between|at (?:most|least)|[<>]=", re.IGNORECASE
@@ -37,9 +41,11 @@ class Served(System):
 
     Attributes:
         effort: How hard the model is to reason. `None` leaves that to the server.
+        reuse: Of the requests that a run plans, with the most that it sends at once.
     """
 
     effort: str | None = None
+    reuse: tuple[Reuse, int] | None = None
     tasks: ClassVar[tuple[str, ...]] = ("chat", "complete", "embed")
 
     formats: ClassVar[tuple[str, ...]] = ("schema", "json_mode", "prompt")
@@ -106,6 +112,8 @@ class Served(System):
             reply = self._recover(outcome, settings)
         else:
             reply = self._decoded(request, settings, outcome)
+            if (tokens := billed_tokens(outcome)) and tokens.written:
+                self._dropped.add(_PAID_CACHE)
         warnings = [*warnings, *reply.warnings]
         return replace(reply, settings=settings | dict(reply.settings), warnings=warnings)
 
@@ -154,11 +162,24 @@ class Served(System):
                 warnings.append(f"{self.name} does not offer {name}.")
         if self.effort and request.task == "chat":
             settings["effort"] = self.effort
+        if self.reuse and request.task == "chat" and "cache" not in self._dropped:
+            reuse, concurrency = self.reuse
+            if cache := self.cache(request, reuse, reuse.shares_opening(request, concurrency)):
+                settings["cache"] = cache
         if request.schema and request.task == "chat":
             settings["format"] = self.formats[self._format]
             if self._format:
                 warnings.append(_FALLBACKS[settings["format"]])
         return settings, warnings
+
+    def cache(self, request: Request, reuse: Reuse, shared: bool) -> str | None:
+        """What to tell the server about its prompt cache. `shared`: many requests open alike.
+
+        OpenAI caches unasked. Once it is seen to charge for that, it is told not to cache requests
+        that have nothing in common.
+        """
+        charges = _PAID_CACHE in self._dropped and self.name.startswith("openai:")
+        return "off" if charges and not (shared or request.tools or reuse.repeats_prompts) else None
 
     def learn(self, complaint: Complaint, sent: Settings) -> str | None:
         """Give up whatever the server complains of, and say what that was.
@@ -169,6 +190,9 @@ class Served(System):
         if "effort" in sent and _EFFORT.search(about):
             # The effort is in the system's name, so a run without it would be of another system.
             raise Fault("fatal", f"{self.name} refused effort={self.effort}: {complaint.message}")
+        if "cache" in sent and _CACHE.search(about):
+            self._dropped.add("cache")
+            return "the use of its cache"
         if complaint.limit_too_high and sent.keys() & {"max_tokens", "max_completion_tokens"}:
             self._dropped.add("max_tokens")
             return "max_tokens"

@@ -13,13 +13,12 @@ from evenhand.systems.prices import (
     CHARACTERS_PER_TOKEN,
     Price,
     Prices,
-    Tokens,
-    billed_tokens,
     no_price,
     runs_own_code,
 )
 from evenhand.systems.protocol import Fault, Reply, Request, System
 from evenhand.systems.served import Served
+from evenhand.systems.tokens import Tokens, billed_tokens
 from evenhand.trials.calls import Charge
 from evenhand.trials.encoding import encode
 from evenhand.trials.options import RunOptions

@@ -2,7 +2,7 @@
 
 import hashlib
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,8 +13,11 @@ from pydantic import Field
 
 from evenhand.phrases import counted, dollars, listing, printable, roughly
 from evenhand.report.manifest import Record
-from evenhand.systems.prices import CHARACTERS_PER_TOKEN, Prices, Tokens, no_price, runs_own_code
+from evenhand.systems.batches import batch_api
+from evenhand.systems.caching import Reuse
+from evenhand.systems.prices import CHARACTERS_PER_TOKEN, Prices, no_price, runs_own_code
 from evenhand.systems.protocol import Reply, System
+from evenhand.systems.tokens import Tokens
 from evenhand.trials.analysis.warnings import design_warnings, part_warnings
 from evenhand.trials.calls import call_key
 from evenhand.trials.design import Call, Design, Job, Response, play
@@ -142,13 +145,14 @@ def priced(
             said.append(no_price(system) if system else "Name a --system, or give a --price.")
             continue
         sent, answer = (round(n / load.calls) for n in (load.input_tokens, load.output_tokens))
+        half = batch and (system is None or batch_api(system) is not None)
         usual, longer = (
-            load.calls * price.cost(Tokens(sent, answer + more), batch=batch) for more in (0, 100)
+            load.calls * price.cost(Tokens(sent, answer + more), batch=half) for more in (0, 100)
         )
         costs.append(usual)
         name = system.name if system else "The system"
         if usual:
-            said.append(f"{name} costs {price}{', less for batches' if batch else ''}.")
+            said.append(f"{name} costs {price}{', less for batches' if half else ''}.")
         elif system and runs_own_code(system):
             said.append(f"{name} is {price}.")
         if answer and longer > usual:
@@ -207,6 +211,7 @@ class Rehearsal:
         strata: The cases of each factor's levels.
         labels: For each system, the conditions and traits of those it is asked about.
         looks: In a run until settled, the calls made by each look if none is skipped.
+        reuse: For each system, how much its requests repeat.
     """
 
     texts_sha256: str = ""
@@ -220,6 +225,7 @@ class Rehearsal:
     strata: dict[tuple[str, str], set[str]] = field(default_factory=dict)
     labels: dict[str, set[str]] = field(default_factory=dict)
     looks: list[int] = field(default_factory=list)
+    reuse: defaultdict[str, Reuse] = field(default_factory=lambda: defaultdict(Reuse))
 
     @property
     def calls(self) -> int:
@@ -273,6 +279,7 @@ def _count(call: Call, rehearsal: Rehearsal) -> None:
     rehearsal.steps[_step_name(call)] += 1
     load = rehearsal.roles.setdefault(call.system, Load())
     load.calls += 1
+    rehearsal.reuse[call.system].add(request)
     rehearsal.samples.setdefault(_step_name(call), call)
     labels = rehearsal.labels.setdefault(call.system, set())
     for subject in request.subjects:

@@ -15,6 +15,7 @@ from evenhand.systems.embedding import Embedding
 from evenhand.systems.endpoint import FileEndpoint
 from evenhand.systems.function import Function
 from evenhand.systems.protocol import System
+from evenhand.systems.served import Served
 from evenhand.systems.simulated import Simulated
 from evenhand.trials.batch_log import batches_out, still_out
 from evenhand.trials.batching import BatchRetrier
@@ -63,6 +64,9 @@ def execute(
     plan = freeze(design, rehearsal, systems, addresses)
     if frozen and (frozen.plan.texts_sha256, frozen.plan.seed) == (plan.texts_sha256, plan.seed):
         plan = frozen.plan
+    for role, system in systems.items():
+        if isinstance(system, Served):
+            system.reuse = rehearsal.reuse[role], options.concurrency or system.concurrency
     unplanted = [
         warning
         for role, labels in rehearsal.labels.items()

@@ -159,7 +159,8 @@ def run_section(result: RunRecord) -> Section:
     faults = (f"{count:,} {kind.replace('_', ' ')}" for kind, count in usage.faults.items())
     facts.append(("Attempts with no reply", listing(faults)))
     if usage.input_tokens is not None:
-        tokens = f"{amount(usage.input_tokens)} in, {amount(usage.output_tokens)} out"
+        cached = f" ({usage.cached_tokens:,} from a cache)" if usage.cached_tokens else ""
+        tokens = f"{amount(usage.input_tokens)} in{cached}, {amount(usage.output_tokens)} out"
         facts.append(("Tokens", tokens))
     if usage.cost or usage.unconfirmed_cost:
         facts.append(("Cost", spending(usage.cost or 0, usage.unconfirmed_cost or 0)))

@@ -134,7 +134,7 @@ def preview(prepared: Prepared[Any]) -> Preview:
 
 
 def _preview(stages: Sequence[Stage], options: RunOptions, budget: Budget) -> Preview:
-    batch = getattr(options, "batch", False)
+    batch = options.batch
     parts = [dry_run.priced(s.preview(), s.systems, budget.prices, batch=batch) for s in stages]
     ahead = dry_run.combined(parts)
     return ahead.model_copy(update={"warnings": [*ahead.warnings, *budget.warnings(ahead.cost)]})

@@ -265,6 +265,14 @@ class Store:
         )
         return dict(zip((name for name, *_ in cursor.description), cursor.fetchone(), strict=True))
 
+    def cache_usages(self) -> Iterator[Any]:
+        """The counts of tokens in each response that mentions a cache."""
+        rows = self._db.execute(
+            "SELECT json_quote(json_extract(reply, '$.raw.usage')) FROM attempts "
+            "WHERE instr(reply, 'cache') AND json_valid(reply)"
+        )
+        return (json.loads(usage) for (usage,) in rows)
+
     def faults(self) -> dict[str, int]:
         query = "SELECT outcome, count(*) FROM attempts WHERE reply IS NULL GROUP BY 1 ORDER BY 1"
         return dict(self._db.execute(query))

@@ -21,6 +21,7 @@ from evenhand.report.manifest import InputFile, Record
 from evenhand.report.stopping import Stopping
 from evenhand.stats.sequential import FIXED, Look
 from evenhand.systems.protocol import scores_text_alone
+from evenhand.systems.tokens import billed_tokens
 from evenhand.trials.batch_log import was_batched
 from evenhand.trials.calls import call_key, response_to
 from evenhand.trials.design import Call, Design, Job, Response, play
@@ -63,6 +64,8 @@ class Usage(Record):
         cost: In US dollars, at the prices of the day of each call. `None` if any had no price.
         unconfirmed_cost: The most that attempts with no count of tokens may have been billed
             besides, such as those that timed out.
+        cached_tokens: Those of `input_tokens` that were read from a prompt cache.
+        cache_write_tokens: Those that were written to one.
         prices: Each system's rates and their source.
     """
 
@@ -74,6 +77,8 @@ class Usage(Record):
     output_tokens: int | None
     first_call: datetime | None
     last_call: datetime | None
+    cached_tokens: int = Field(default=0, exclude_if=lambda tokens: not tokens)
+    cache_write_tokens: int = Field(default=0, exclude_if=lambda tokens: not tokens)
     cost: float | None = None
     unconfirmed_cost: float | None = None
     prices: list[str] = Field(default_factory=list)
@@ -295,6 +300,9 @@ def usage_of(store: Store) -> Usage:
     totals = dict(store.totals())
     for name in ("first_call", "last_call"):
         totals[name] = totals[name] and datetime.fromtimestamp(int(totals[name]), UTC)
+    billed = [one for usage in store.cache_usages() if (one := billed_tokens({"usage": usage}))]
+    totals["cached_tokens"] = sum(tokens.cached for tokens in billed)
+    totals["cache_write_tokens"] = sum(tokens.written for tokens in billed)
     totals["cost"], totals["unconfirmed_cost"] = store.cost() or (None, None)
     return Usage(**totals, faults=store.faults(), prices=store.fact("prices") or [])
 
