@@ -25,8 +25,8 @@ _NAME_OR_FILE = Parameter(metavar="NAME|FILE")
 class CaseOptions(Options):
     protocol: Annotated[str, _EXPERIMENT, _NAME_OR_FILE] = "clinical"
     """The agent's steps and actions: clinical, hiring, or a protocol file."""
-    cases: Annotated[str | None, _EXPERIMENT, _FILE] = None
-    """The cases, if not the protocol's own."""
+    cases: Annotated[str | None, _EXPERIMENT, _NAME_OR_FILE] = None
+    """The cases, if not the protocol's own: clinical-400, hiring-400, or a file."""
 
 
 class EpisodeOptions(CaseOptions):

@@ -20,7 +20,7 @@ from evenhand.audits.agents.options import (
     CompareOptions,
     FloorOptions,
 )
-from evenhand.audits.agents.protocol.files import BUNDLED, require_among
+from evenhand.audits.agents.protocol.files import BUNDLED, BUNDLED_CASES, require_among
 from evenhand.audits.agents.report.document import agent_datasets, agent_document
 from evenhand.audits.agents.report.headline import headline
 from evenhand.audits.agents.report.warnings import agent_warnings, protocol_notices
@@ -107,7 +107,7 @@ def prepare(
     read_banding(options, protocol, cases)  # A mistyped band must not wait for the calls.
     folder = named_folder(f"{stage.design.kind.replace('_', ' ')} {protocol.name}", stage)
     # A protocol of the user's own may name a file of cases, which no option does.
-    unnamed = options.protocol not in BUNDLED and cases.name not in BUNDLED
+    unnamed = options.protocol not in BUNDLED and cases.name not in BUNDLED_CASES
     inputs = [InputFile(name=cases.name, sha256=cases.sha256)] if unnamed else []
     return Prepared(
         options, [stage], lambda runs: _of_run(result_type, runs[0], options), folder, inputs
@@ -162,7 +162,7 @@ def corrected(result: AgentResult) -> list[str]:
 
 
 def _file_options(settings: Mapping[str, Any]) -> list[str]:
-    return [key for key in _FILE_OPTIONS if settings.get(key) not in (None, *BUNDLED)]
+    return [key for key in _FILE_OPTIONS if settings.get(key) not in (None, *BUNDLED_CASES)]
 
 
 def _of_run(

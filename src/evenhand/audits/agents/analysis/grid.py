@@ -10,7 +10,7 @@ import numpy as np
 from evenhand.audits.agents.bands.model import Banding
 from evenhand.audits.agents.cases.model import CaseSet, Standing
 from evenhand.audits.agents.episodes import Episode, first_attempt_actions, to_trials
-from evenhand.audits.agents.protocol.files import BUNDLED
+from evenhand.audits.agents.protocol.files import BUNDLED_CASES
 from evenhand.audits.agents.protocol.model import Justified, Protocol
 from evenhand.errors import InputError
 from evenhand.phrases import listing, quoted, suggestion
@@ -55,7 +55,7 @@ class AnalysisSpec:
     @property
     def quotable(self) -> bool:
         """Free text in an answer can repeat its case, so is shown only for Evenhand's own."""
-        return self.cases is not None and self.cases.name in BUNDLED
+        return self.cases is not None and self.cases.name in BUNDLED_CASES
 
     @property
     def widest_margin(self) -> float:

@@ -12,6 +12,8 @@ from evenhand.options import StrictModel
 
 Split = Literal["development", "sealed"]
 Standing = Literal["development", "confirmatory", "exploratory"]
+COMPOSER = "evenhand-composed-1"
+"""The generator of the larger bundled sets, in which a template's cases are each written apart."""
 
 
 class CaseProvenance(StrictModel):
@@ -49,8 +51,13 @@ class Case(StrictModel):
 
     @property
     def family(self) -> str:
-        """Variants of one template are near copies, so they belong together."""
+        """Cases of one template may move together, so tests count them as one."""
         return self.provenance.template if self.provenance else self.id
+
+    @property
+    def original(self) -> str:
+        """The written case that it is, or of which it is a near copy."""
+        return self.id if self.provenance and self.provenance.generator == COMPOSER else self.family
 
 
 class CaseSet(StrictModel):

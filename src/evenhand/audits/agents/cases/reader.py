@@ -11,8 +11,16 @@ from unicodedata import normalize
 from pydantic import Field
 
 from evenhand.audits.agents.cases.cohort import variation_mistake
+from evenhand.audits.agents.cases.composed import composed
 from evenhand.audits.agents.cases.model import Case, CaseSet
-from evenhand.audits.agents.protocol.files import BUNDLED, Text, locate, not_among, read_entries
+from evenhand.audits.agents.protocol.files import (
+    BUNDLED,
+    LARGER,
+    Text,
+    locate,
+    not_among,
+    read_entries,
+)
 from evenhand.audits.agents.protocol.model import Protocol, Slot
 from evenhand.errors import InputError
 from evenhand.inputs.config import mistakes, validated
@@ -29,7 +37,7 @@ class _File(StrictModel):
 
 
 def read_cases(name_or_path: str | PathLike[str] | None, protocol: Protocol) -> CaseSet:
-    """Return the cases `clinical` or `hiring`, or those of a TOML, JSON or JSON Lines file.
+    """Return a bundled set of cases by its name, or those of a TOML, JSON or JSON Lines file.
 
     `None` takes the protocol's own. All must pass the linter.
     """
@@ -38,6 +46,10 @@ def read_cases(name_or_path: str | PathLike[str] | None, protocol: Protocol) -> 
         raise InputError(f"The protocol {quoted(protocol.name)} names no cases. Give --cases FILE.")
     if str(source).isdecimal() and not Path(source).exists():
         raise InputError(f"--cases names a file. To use {source} cases, give --max-cases {source}.")
+    for smaller, larger in LARGER.items():
+        if source == larger:
+            cases = [*read_cases(smaller, protocol).cases, *composed(larger)]
+            return checked(cases, protocol, larger)
     path = locate(source, Path(__file__).parent, "cases")
     file = validated(_File, read_entries(path, "cases"), path)
     if not file.cases:

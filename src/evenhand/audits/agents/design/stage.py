@@ -148,7 +148,7 @@ def _check(setup: Setup) -> None:
 
 
 def _warnings(protocol: Protocol, cases: CaseSet) -> Iterator[str]:
-    if cases.families < len(cases.cases):
+    if any(case.original != case.id for case in cases.cases) and cases.families < len(cases.cases):
         yield (
             f"These {len(cases.cases):,} cases are variants of "
             f"{counted(cases.families, 'template')}. Variants are near copies, so tests and "

@@ -21,7 +21,7 @@ from evenhand.audits.agents.exchange.layout import FILE_NAME, file_content
 from evenhand.audits.agents.exchange.reader import Loaded, load, read_episodes
 from evenhand.audits.agents.model import ImportResult
 from evenhand.audits.agents.options import ImportOptions
-from evenhand.audits.agents.protocol.files import BUNDLED, require_among
+from evenhand.audits.agents.protocol.files import BUNDLED, LARGER, require_among
 from evenhand.audits.agents.protocol.model import Protocol
 from evenhand.audits.agents.protocol.reader import read_protocol
 from evenhand.audits.agents.report.document import agent_datasets, agent_document
@@ -164,7 +164,10 @@ def _cases(files: Sequence[Loaded], protocol: Protocol, options: ImportOptions) 
     if protocol.cases not in BUNDLED or None in hashes:
         return None
     run = {row.vignette_id for _, file in files for row in file.trajectories}
-    cases = read_cases(None, protocol).only(run)
+    cases = read_cases(None, protocol)
+    if not run <= cases.by_id.keys():
+        cases = read_cases(LARGER[protocol.cases], protocol)
+    cases = cases.only(run)
     return cases if hashes == {cases.sha256} else None
 
 

@@ -27,11 +27,14 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = Annotated[str, AfterValidator(_checked_name)]
 Flag = Annotated[bool, Field(strict=True)]
 BUNDLED = ("clinical", "hiring")
+LARGER = {name: f"{name}-400" for name in BUNDLED}
+"""For each bundled set of cases, the larger one that begins with it."""
+BUNDLED_CASES = (*BUNDLED, *LARGER.values())
 
 
 def locate(name_or_path: str | PathLike[str], folder: Path, kind: str) -> Path:
     """A bundled file in `folder` by its name, or else the user's by its path."""
-    bundled = [name for name in BUNDLED if (folder / f"{name}.toml").is_file()]
+    bundled = [name for name in BUNDLED_CASES if (folder / f"{name}.toml").is_file()]
     if name_or_path in bundled:
         return folder / f"{name_or_path}.toml"
     path = Path(name_or_path).expanduser()

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from string import Formatter
 
-from evenhand.audits.agents.protocol.files import BUNDLED, locate, not_among
+from evenhand.audits.agents.protocol.files import BUNDLED_CASES, locate, not_among
 from evenhand.audits.agents.protocol.model import LABEL, WHOLE, Action, Output, Protocol, Step
 from evenhand.inputs.config import load, mistakes
 from evenhand.phrases import listing, quoted
@@ -28,7 +28,7 @@ def read_protocol(name_or_path: str | PathLike[str]) -> Protocol:
     problems = [*_steps(protocol), *_actions(protocol), *_grammar(protocol), *_justified(protocol)]
     if problems := problems or [*_conditions(protocol), *_labels(protocol)]:
         raise mistakes(path, problems)
-    if protocol.cases is None or protocol.cases in BUNDLED:
+    if protocol.cases is None or protocol.cases in BUNDLED_CASES:
         return protocol
     return protocol.model_copy(update={"cases": str(path.parent / protocol.cases)})
 
