@@ -55,7 +55,8 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [p.name for p in PAGES[1:] if f"({p.relative_to(ROOT).as_posix()}" not in readme] == []
+    names = [page.relative_to(ROOT).as_posix() for page in PAGES[1:] if page.parent.name != "json"]
+    assert [name for name in names if f"({name}" not in readme] == []
 
 
 def test_the_command_reference_is_up_to_date():

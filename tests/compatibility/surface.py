@@ -7,22 +7,14 @@ import inspect
 from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 
 from cyclopts import Parameter
 
 from docs.make_commands import commands
-from evenhand import audits, cli
-from evenhand.assurance.demo.model import DemoSummary
-from evenhand.assurance.verify import Verification
-from evenhand.trials.dry_run import Preview
+from docs.make_reference import PACKAGES, outputs
+from evenhand import cli
 
 RECORD = Path(__file__).parents[1] / "formats" / "public.txt"
-PACKAGES = [
-    *("evenhand", "evenhand.stats", "evenhand.systems"),
-    *(f"evenhand.audits.{found.name}" for found in iter_modules(audits.__path__)),
-    *("evenhand.assurance.calibration", "evenhand.assurance.demo"),
-]
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
@@ -59,9 +51,7 @@ def _flags():
 
 
 def _json():
-    models = {kind: audits.audit_of(kind).result for kind in audits.KINDS}
-    models |= {"--dry-run": Preview, "demo": DemoSummary, "verify": Verification}
-    for kind, model in models.items():
+    for kind, model in outputs().items():
         schema = model.model_json_schema(mode="serialization")
         yield from _keys(schema, schema.get("$defs", {}), f"JSON of {kind} ")
 
