@@ -270,3 +270,32 @@ def test_slow_rules_learn_the_tone_show_progress_and_repeat(rule, run):
     assert "1 of 3 simulations" in done.err
     assert "scikit-learn" in result["manifest"]["versions"]
     assert counterfactual(invite_rate=0.3, **settings).to_dict()["cells"] == result["cells"]
+
+
+def toolkit_result(low=-0.25, pairs=("warm − a − b",)):
+    """In the shape that the AEDT toolkit writes, with the bare NaN of its earlier versions."""
+    scores = {"a − b": {"excerpt": {"compound": low}}, "warm": {"excerpt": {"compound": 0.5}}}
+    gap = {"excerpt_gap": 0.75, "full_doc_gap": float("nan"), "dilution_ratio": None}
+    return json.dumps({"vader": {"scores": scores, "gaps": dict.fromkeys(pairs, gap)}})
+
+
+def test_the_toolkits_dilution_result_gives_anchorings(tmp_path):
+    (file := tmp_path / "dilution_test_results.json").write_text(toolkit_result())
+    (found,) = screening(file, **SMALL).to_dict()["anchorings"]
+    label = "a − b against warm, by vader"
+    assert found == {"label": label, "low_sentiment": -0.25, "high_sentiment": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (toolkit_result(low=None), "low_sentiment is .*not a number"),
+        (toolkit_result(pairs=()), "compares no variants"),
+        (toolkit_result(pairs=["warm − cold"]), "no scores under .warm − cold"),
+        ('{"vader": {"scores": 1, "gaps": {}}}', "does not hold the scores"),
+    ],
+)
+def test_a_faulty_toolkit_result_is_refused(text, message, tmp_path):
+    (file := tmp_path / "dilution_test_results.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        screening(file, **SMALL)

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import product
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -75,6 +76,10 @@ def _listed(stored: Any, name: str) -> list[Anchoring]:
     if isinstance(stored, Mapping):
         if "anchorings" in stored:
             stored = stored["anchorings"]
+        elif instruments := {
+            key: one for key, one in stored.items() if isinstance(one, Mapping) and "gaps" in one
+        }:
+            return _of_toolkit(instruments, name)
         elif stored.keys() & {"variants", "pairs"}:
             raise InputError(
                 f"{name} has no anchorings. If it is a dilution config, run `evenhand tone "
@@ -90,6 +95,26 @@ def _listed(stored: Any, name: str) -> list[Anchoring]:
     return [
         _entry(entry, f"{name}, anchoring {number}") for number, entry in enumerate(stored, start=1)
     ]
+
+
+def _of_toolkit(instruments: Mapping[str, Any], name: str) -> list[Anchoring]:
+    """Excerpt scores from the AEDT toolkit's dilution test, which keys a pair `HIGH − LOW`."""
+    found = []
+    for instrument, one in instruments.items():
+        where = f"{name}, instrument {quoted(instrument)}"
+        try:
+            scores = {key: both["excerpt"]["compound"] for key, both in one["scores"].items()}
+            pairs = {f"{high} − {low}": (low, high) for low, high in product(scores, repeat=2)}
+            for low, high in map(pairs.__getitem__, one["gaps"]):
+                label = f"{low} against {high}, by {instrument}"
+                found.append(_checked(where, label, scores[low], scores[high]))
+        except KeyError as error:
+            raise InputError(f"{where} has no scores under {quoted(error.args[0])}.") from None
+        except (TypeError, AttributeError):
+            raise InputError(f"{where} does not hold the scores of a dilution test.") from None
+    if not found:
+        raise InputError(f"{name} compares no variants. Give `pairs` in its config, and rerun it.")
+    return found
 
 
 def _entry(entry: Any, where: str) -> Anchoring:
