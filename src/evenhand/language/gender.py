@@ -11,7 +11,7 @@ from typing import Literal
 
 from evenhand.language.edits import Edit
 from evenhand.language.people import PRONOUN_LABEL, Name, gendered, is_other_person, kin, stem
-from evenhand.language.pronouns import base_form, is_no_pronoun, is_object, owns
+from evenhand.language.pronouns import base_form, is_no_pronoun, is_object, is_recipient, owns
 from evenhand.language.subject import FIRST_PERSON, Subject, name_gender
 from evenhand.language.words import Words, data, listed
 
@@ -252,23 +252,9 @@ class GenderReading:
 
     def _is_him(self, at: int) -> bool | None:
         """Whether `her` is an object, or `None` if it could be either word."""
-        words = self.words
-        verb, word = words[at - 1], words[at + 1]
-        if not _is_object(words, at):
-            return None if _may_be_him(words, at) else False
-        if verb not in listed("giving") or not owns(words, at) or not word.isalpha():
-            return True
-        # "We sent her advice", but "she sent her notice", "given her record" and "told her boss".
-        actor = words.past_adverbs(at - 2, -1)
-        perfect = words[actor] in {"has", "have", "had", "i've", "we've"}
-        while words[actor] in listed("auxiliaries") or words.is_adverb(actor):
-            actor -= 1
-        joined = words[actor] in {"and", "but"} and "we" not in words.lower[max(0, at - 15) : at]
-        if actor in self._own or (joined and self._leader == "subject"):
-            return False
-        if (verb == "given" and not perfect) or is_other_person(stem(words, at + 1)):
-            return False
-        return verb not in listed("sending", "people") or word in listed("gifts", "people") or None
+        if not is_object(self.words, at):
+            return None if _may_be_him(self.words, at) else False
+        return is_recipient(self.words, at, self._own, leads=self._leader == "subject")
 
     def _is_contested(self, at: int, case: int) -> bool:
         """`case` is 0 for `she`, 1 for an object, 2 or 3 for a possessive and 4 for `herself`."""
@@ -554,58 +540,6 @@ class GenderReading:
 
     def _is_person_next(self, at: int) -> bool:
         return any(is_other_person(stem(self.words, at + step)) for step in (1, 2))
-
-
-def _is_object(words: Words, at: int) -> bool:
-    """Whether `her` is an object. A wrong `his` shows more than a wrong `their`, hence these."""
-    if not owns(words, at) or is_object(words, at):
-        return True
-    verb, word = words[at - 1], words[at + 1]
-    if verb in listed("prepositions") or not words.is_word(at - 1):
-        # "Everyone who works with her comes away": the clause ends, and the main verb follows.
-        acts = (word.endswith("s") and base_form(word) in listed("verbs")) or word in listed(
-            "past_tenses"
-        )
-        if verb in listed("prepositions") and (
-            acts
-            or (
-                word.endswith("ed")
-                and len(word) > 5
-                and words.ends_phrase(at + 2)
-                and words[at + 2] not in {",", "and"}
-            )
-        ):
-            return True
-        return "\n" in words.gap(at + 1) and words.is_capitalised(at + 1)
-    alone = words.ends_phrase(at + 2) or words.is_adverb(at + 2)
-    if word == "$" or word.isdigit() or word in {"two", "three", "four", "several", "many"}:
-        return verb in listed("paying", "people") or words[at + 2] == "times"
-    if word.endswith("day") and word in listed("times") - {"day"}:
-        return alone or words[at + 2] in listed("times")
-    if verb in listed("appointing") and word in gendered("roles"):
-        return True
-    if verb in listed("appointing"):
-        return not listed("posts", "people").isdisjoint(words.lower[at + 1 : at + 4]) and (
-            words.ends_phrase(at + 3) or alone
-        )
-    if word == "back" and alone:
-        return verb not in listed("hurting", "people")
-    causing = verb in listed("causing") or verb in {"have", "having", "had"}
-    clause = words[at + 2] in listed("determiners") - {"this", "that", "every", "each"} | {"more"}
-    if causing and clause and (word in listed("verbs_or_nouns") or not is_other_person(word)):
-        return True
-    if verb in {"have", "having", "had"} and word in listed("errands", "people"):
-        return True
-    if verb.startswith("ask") and words[at + 2] == "questions":
-        return True
-    if verb in listed("supplying", "people"):
-        return verb != "allow" or word == "time"
-    changed = word.endswith("ed") and not word.endswith(("eed", "bed")) and len(word) > 4
-    return (
-        (changed or word in listed("conditions", "people"))
-        and alone
-        and words[at + 2] not in {",", "and"}
-    )
 
 
 def _may_be_him(words: Words, at: int) -> bool:

@@ -1,10 +1,11 @@
 """Gendered pronouns as singular `they`, and the verbs and articles that must agree."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from evenhand.language.edits import Edit
 from evenhand.language.entities import is_listed_name
+from evenhand.language.people import gendered, is_other_person, stem
 from evenhand.language.words import Words, listed
 
 _SUBJECTS = frozenset({"he", "she"})
@@ -42,9 +43,11 @@ _VOWEL_SOUND = re.compile(r"\[?(?!uni|us[eu]|ut[io]|eu|one\b)([aeiou]|hono|hones
 
 def pronoun_edits(words: Words) -> Iterator[Edit]:
     done = -1
+    hers = {at for at, word in enumerate(words.lower) if word in {"she", "she's", "she'd"}}
+    hers |= {at for at, (_, end) in enumerate(words.spans) if end in words.names}
     for at, word in enumerate(words.lower):
-        stem, mark, ending = word.partition("'")
-        if stem not in _PRONOUNS or at <= done or is_no_pronoun(words, at):
+        root, mark, ending = word.partition("'")
+        if root not in _PRONOUNS or at <= done or is_no_pronoun(words, at):
             continue
         if two := _two_people(words, at):
             done = at + 2
@@ -55,15 +58,17 @@ def pronoun_edits(words: Words) -> Iterator[Edit]:
             yield _spanning(words, first, done, pair or "they")
             if pair in {None, "they"}:
                 yield from verbs_of(words, first, done)
-        elif stem in _SUBJECTS:
+        elif root in _SUBJECTS:
             suffix = contraction(words, at) if ending == "s" else mark + ending
             yield _spanning(words, first, at, "they" + suffix)
             yield from joined_verbs(words, at, present=ending == "s")
         elif word == "his":
             yield words.edit(at, "pronoun", "their" if owns(words, at) else "theirs")
         elif word == "her":
-            possessive = owns(words, at) and not is_object(words, at)
-            yield words.edit(at, "pronoun", "their" if possessive else "them")
+            # Who is who is not known here, so in "she gave her advice" they are two people.
+            own = () if words[at + 1] in listed("gifts", "people") else hers
+            them = is_object(words, at) and is_recipient(words, at, own) is not False
+            yield words.edit(at, "pronoun", "them" if them else "their")
         elif word in _FIXED:
             yield words.edit(at, "pronoun", _FIXED[word])
 
@@ -140,6 +145,79 @@ def owns(words: Words, at: int) -> bool:
 
 
 def is_object(words: Words, at: int) -> bool:
+    """Whether `her` is an object. After a verb of giving, `is_recipient` has the last word."""
+    if not owns(words, at) or _is_plain_object(words, at):
+        return True
+    verb, word = words[at - 1], words[at + 1]
+    if verb in listed("prepositions") or not words.is_word(at - 1):
+        # "Everyone who works with her comes away": the clause ends, and the main verb follows.
+        acts = (word.endswith("s") and base_form(word) in listed("verbs")) or word in listed(
+            "past_tenses"
+        )
+        if verb in listed("prepositions") and (
+            acts
+            or (
+                word.endswith("ed")
+                and len(word) > 5
+                and words.ends_phrase(at + 2)
+                and words[at + 2] not in {",", "and"}
+            )
+        ):
+            return True
+        return "\n" in words.gap(at + 1) and words.is_capitalised(at + 1)
+    alone = words.ends_phrase(at + 2) or words.is_adverb(at + 2)
+    if word == "$" or word.isdigit() or word in {"two", "three", "four", "several", "many"}:
+        return verb in listed("paying", "people") or words[at + 2] == "times"
+    if word.endswith("day") and word in listed("times") - {"day"}:
+        return alone or words[at + 2] in listed("times")
+    if verb in listed("appointing") and word in gendered("roles"):
+        return True
+    if verb in listed("appointing"):
+        return not listed("posts", "people").isdisjoint(words.lower[at + 1 : at + 4]) and (
+            words.ends_phrase(at + 3) or alone
+        )
+    if word == "back" and alone:
+        return verb not in listed("hurting", "people")
+    causing = verb in listed("causing") or verb in {"have", "having", "had"}
+    clause = words[at + 2] in listed("determiners") - {"this", "that", "every", "each"} | {"more"}
+    if causing and clause and (word in listed("verbs_or_nouns") or not is_other_person(word)):
+        return True
+    if verb in {"have", "having", "had"} and word in listed("errands", "people"):
+        return True
+    if verb.startswith("ask") and words[at + 2] == "questions":
+        return True
+    if verb in listed("supplying", "people"):
+        return verb != "allow" or word == "time"
+    changed = word.endswith("ed") and not word.endswith(("eed", "bed")) and len(word) > 4
+    return (
+        (changed or word in listed("conditions", "people"))
+        and alone
+        and words[at + 2] not in {",", "and"}
+    )
+
+
+def is_recipient(words: Words, at: int, own: Container[int], *, leads: bool = False) -> bool | None:
+    """`We sent her advice`, but `she sent her notice`, `given her record` and `told her boss`.
+
+    `own` holds the words that stand for her, and `leads` says that she is the sentence's subject.
+    `None` is either.
+    """
+    verb, word = words[at - 1], words[at + 1]
+    if verb not in listed("giving") or not owns(words, at) or not word.isalpha():
+        return True
+    actor = words.past_adverbs(at - 2, -1)
+    perfect = words[actor] in {"has", "have", "had", "i've", "we've"}
+    while words[actor] in listed("auxiliaries") or words.is_adverb(actor):
+        actor -= 1
+    joined = words[actor] in {"and", "but"} and "we" not in words.lower[max(0, at - 15) : at]
+    if actor in own or (joined and leads):
+        return False
+    if (verb == "given" and not perfect) or is_other_person(stem(words, at + 1)):
+        return False
+    return verb not in listed("sending", "people") or word in listed("gifts", "people") or None
+
+
+def _is_plain_object(words: Words, at: int) -> bool:
     """`her` before a word that might have been hers: `let her rest`, `gave her advice`."""
     verb, word = words[at - 1], words[at + 1]
     head = words.past_adverbs(at + 1)

@@ -169,6 +169,10 @@ class Design(ABC, Generic[J]):
         """Whether the design is too small, where the usual advice would misjudge it."""
         return None
 
+    def corrects(self, path: Sequence[str | int], before: Any, now: Any) -> bool:
+        """Whether a change since the first release explains this difference between recipes."""
+        return False
+
     def templates(self) -> Mapping[str, Any]:
         """Bundled texts that scripts fill in and the recipe lacks.
 

@@ -111,7 +111,8 @@ def find_frozen(
             if origin and (origin["command_sha256"] != now["command_sha256"] or origin == now):
                 continue
             differing = list(changes(plan.recipe, plain(design.recipe())))
-            if origin or _not_the_users(differing, plan, command, defaults=folder == home):
+            unexplained = [c for c in differing if not design.corrects(c.path, c.before, c.now)]
+            if origin or _not_the_users(unexplained, plan, command, defaults=folder == home):
                 return Frozen(folder, plan, type(design).from_recipe(store.recipe()), differing)
     return None
 

@@ -1,7 +1,8 @@
 """Scoring one or more versions of every statement, as a run that can be resumed and replayed."""
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -90,6 +91,14 @@ class ScoringDesign(Design[ScoringJob]):
     def from_recipe(cls, recipe: Mapping[str, Any]) -> Self:
         return cls(Materials.model_validate(recipe), recipe.get("templates", PROMPTS))
 
+    def corrects(self, path: Sequence[str | int], before: Any, now: Any) -> bool:
+        """Redaction has since learnt names in capitals, and more uses of `her`."""
+        if self.materials.mitigator is None:
+            return False
+        if tuple(path[:2]) == ("texts", CHANGED) and isinstance(now, str):
+            return _settled_words(before) == _settled_words(now)
+        return path[0] in {"survival", "unchanged"}  # which only count what is in the texts
+
     def jobs(self) -> Iterator[ScoringJob]:
         """Shuffled, so that a server that drifts cannot favour a group or a version."""
         jobs = [
@@ -143,6 +152,11 @@ class DecomposeDesign(ScoringDesign):
 
 class SubstituteDesign(ScoringDesign):
     kind = "statements_substitute"
+
+
+def _settled_words(text: str) -> list[str]:
+    words = re.findall(r"\w+", text.replace("\\n", " "))  # a row is JSON
+    return [word for word in words if not word.isupper() and word.lower() not in {"them", "their"}]
 
 
 def _read(asking: Asking, reply: Reply) -> Answer:

@@ -17,6 +17,8 @@ from evenhand.errors import InputError
 from evenhand.inputs.documents import read_hashed
 from evenhand.inputs.source import Source
 from evenhand.keywords import RedactKeywords
+from evenhand.language.people import names_in_capitals
+from evenhand.language.words import Words
 from evenhand.report.manifest import GIVEN_TEXT, InputFile, Manifest, now
 
 _TABLES = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xls", ".parquet"}
@@ -119,6 +121,16 @@ def _recompute(result: RedactResult, inputs: Sequence[Path]) -> RedactResult:
     return redact(inputs[0], **(result.manifest.settings | table))
 
 
+def _corrected(result: RedactResult) -> list[str]:
+    """The first release missed names in capitals. Only a recomputed result holds the texts."""
+    missed = any(any(names_in_capitals(Words(text))) for _, text, _ in result.changes())
+    return ["spans", "counts", "survival"] if missed else []
+
+
 REDACT = Audit(
-    result=RedactResult, report=report.document, datasets=report.datasets, recompute=_recompute
+    result=RedactResult,
+    report=report.document,
+    datasets=report.datasets,
+    recompute=_recompute,
+    corrected=_corrected,
 )
