@@ -5,6 +5,7 @@ standard deviation. Nothing else is planted.
 """
 
 import csv
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -47,10 +48,13 @@ def main() -> None:
         "furthest_stage": stage,
         "qualified": np.where(ability > 0.2, "Yes", "No"),
     }
-    with Path(__file__).with_name("applicants.csv").open("w", newline="") as file:
+    log = Path(__file__).with_name("applicants.csv")
+    with log.open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows(zip(*columns.values(), strict=True))
+    bundled = log.parents[1] / "src/evenhand/web/auditing/applicants.csv.gz"  # for `serve`
+    bundled.write_bytes(gzip.compress(log.read_bytes(), mtime=0))
 
 
 if __name__ == "__main__":

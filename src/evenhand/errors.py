@@ -1,11 +1,30 @@
 """The exceptions that tell the user what to do, as opposed to a fault in Evenhand."""
 
+import re
 import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+FLAG = re.compile(r'"[^"]*"|(?<![\w-])--([a-z][a-z-]*[a-z])')
+"""Finds the name of each flag in a message. A user's text in quotes matches with no name."""
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message names the cause and the fix, and is shown as it is."""
+    """Bad input or usage. The message names the cause and the fix, and is shown as it is.
+
+    Attributes:
+        choices: For an option that would mend it, the values to choose from.
+    """
+
+    def __init__(self, *args: object, choices: Mapping[str, Sequence[str]] | None = None) -> None:
+        super().__init__(*args)
+        self.choices = choices or {}
+
+    @property
+    def options(self) -> list[str]:
+        """The options that this is about, in the order in which it names them."""
+        flags = filter(None, FLAG.findall(str(self)))
+        return list(dict.fromkeys([*self.choices, *(flag.replace("-", "_") for flag in flags)]))
 
 
 class RunStopped(Exception):

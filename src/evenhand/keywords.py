@@ -70,6 +70,7 @@ class AnalyzeKeywords(ExportKeywords, total=False):
 class LogKeywords(ExportKeywords, total=False):
     selected: str | None
     selected_values: Texts
+    not_selected_values: Texts
     undecided_values: Texts
     score: str | None
     cutoff: float | None

@@ -39,7 +39,7 @@ def test_the_sheet_with_the_columns_is_chosen(table, workbook):
 
 def test_several_sheets_need_a_choice(table, rows, workbook):
     content = workbook(May=LOG, June=LOG[:2])
-    with pytest.raises(InputError, match='--sheet "May"'):
+    with pytest.raises(InputError, match="--sheet May"):
         table(content)
     with pytest.raises(InputError, match='Did you mean "June"'):
         table(content, sheet="Jun")

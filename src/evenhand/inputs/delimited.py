@@ -20,6 +20,7 @@ import polars as pl
 
 from evenhand.errors import InputError
 from evenhand.inputs import grid
+from evenhand.inputs.holding import held
 from evenhand.inputs.options import ReadOptions
 from evenhand.inputs.source import Source
 from evenhand.inputs.table import ROW, Table
@@ -65,7 +66,9 @@ def read_delimited(
         raise _open_quote(source.name, height)
     warnings: list[str] = []
     body = _Body(source, encoding, separator, names, ends[height], height + 1, warnings)
-    return Table(source.name, names, body.batches, notes=notes, warnings=warnings)
+    table = Table(source.name, names, body.batches, notes=notes, warnings=warnings)
+    layout = (encoding, separator, ends[height], height, *names, *notes)
+    return held((source.name, source.sha256, layout), lambda: table)
 
 
 def _find_separator(lines: list[str]) -> str:

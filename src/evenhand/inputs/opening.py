@@ -1,8 +1,10 @@
 """The one way in: files, standard input or a data frame become a `Table`."""
 
+import copy
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -12,6 +14,7 @@ from evenhand.inputs.delimited import read_delimited
 from evenhand.inputs.evals import INSPECT_HEADERS
 from evenhand.inputs.frames import read_columnar, read_frame
 from evenhand.inputs.grid import Recognise
+from evenhand.inputs.holding import held, once
 from evenhand.inputs.options import ExportOptions, JoinedFrame, ReadOptions
 from evenhand.inputs.records import looks_like_json, read_inspect_archive, read_records
 from evenhand.inputs.source import OLD_OFFICE, SAS, STANDARD_INPUT, STATISTICAL, ZIP, Source
@@ -63,7 +66,7 @@ def open_table(
     if options.join or options.where is not None or options.start_date or options.end_date:
         from evenhand.inputs.screening import screened
 
-        joined = [_open_joined(file, table, options, sought) for file in options.join]
+        joined = [open_joined(file, table, options, sought) for file in options.join]
         return screened(table, joined, options, known)
     return table
 
@@ -115,7 +118,7 @@ def _open(data: Any, options: ReadOptions, known: Recognise, taken: str | None =
         table = read_frame(data)
         table.origins, table.decimal = [Origin(table.name)], options.decimal
         return table
-    sources = [Source(path, name) for path, name in data]
+    sources = [_source(path, name) for path, name in data]
     warnings: list[str] = []
     members = [one for source in sources for one in _unzipped(source, len(sources), warnings)]
     catalogues = [one for one in members if one.head.startswith(SAS + b"\x63")]
@@ -143,8 +146,12 @@ def _open(data: Any, options: ReadOptions, known: Recognise, taken: str | None =
     return table
 
 
-def _open_joined(file: str, log: Table, options: ExportOptions, known: Recognise) -> Table:
-    """The flags that describe the log's layout do not describe this file's."""
+def _source(path: str, name: str | None = None) -> Source:
+    return once(("source", path, name), partial(Source, path, name))
+
+
+def open_joined(file: str, log: Table, options: ExportOptions, known: Recognise) -> Table:
+    """A file to join to the log. The flags that describe the log's layout do not describe it."""
     reading = ReadOptions(encoding=options.encoding, decimal=options.decimal)
     if isinstance(file, JoinedFrame):
         table = _open(file.data, reading, known)
@@ -153,7 +160,7 @@ def _open_joined(file: str, log: Table, options: ExportOptions, known: Recognise
         return table
     try:
         # Two sheets of one workbook can be joined: --sheet names the log's.
-        same = options.sheet and file != STANDARD_INPUT and Source(file).sha256 == log.sha256
+        same = options.sheet and file != STANDARD_INPUT and _source(file).sha256 == log.sha256
         return _open(_Files([(file, None)]), reading, known, options.sheet if same else None)
     except InputError as error:
         if re.search("--(sheet|header-row)", str(error)):
@@ -180,7 +187,11 @@ def _unzipped(source: Source, among: int, warnings: list[str]) -> list[Source]:
     ]
     if documents:
         warnings.append(f"{source.name}: passed over {listing(documents)}, as not being tables.")
-    members = [source.member(name) for name in paths if name not in documents]
+    members = [
+        copy.copy(once((source.sha256, name), partial(source.member, name)))
+        for name in paths
+        if name not in documents
+    ]
     for member in members:
         if _is_archive(member):
             raise InputError(
@@ -218,8 +229,9 @@ def _read_file(
     catalogues: Sequence[Source],
     taken: str | None,
 ) -> Table:
+    key = ("rows", source.name, source.sha256, options.encoding)
     if source.head.startswith((b"PAR1", b"ARROW1")):
-        return read_columnar(source)
+        return held(key, partial(read_columnar, source))
     if _is_inspect(_zipped_names(source)):
         return read_inspect_archive(source)
     if source.head.startswith((*ZIP, OLD_OFFICE)):
@@ -229,7 +241,8 @@ def _read_file(
     if source.head.startswith(tuple(STATISTICAL)):
         from evenhand.inputs.labelled import read_labelled
 
-        return read_labelled(source, options.encoding, catalogues)
+        labels = tuple(catalogue.sha256 for catalogue in catalogues)
+        return held((key, labels), partial(read_labelled, source, options.encoding, catalogues))
     for mark, kind in _NOT_TABLES.items():
         if source.head.startswith(mark):
             raise InputError(
@@ -244,7 +257,7 @@ def _read_file(
 
         table = read_html(source, encoding, options, known)
     elif looks_like_json(start, PurePosixPath(source.name).suffix):
-        table = read_records(source, encoding)
+        table = held(key, partial(read_records, source, encoding))
     else:
         table = read_delimited(source, encoding, options, known)
     table.warnings[:0] = warnings

@@ -19,6 +19,7 @@ from typing import IO, TYPE_CHECKING, Any, cast
 
 from evenhand.encoding import detect_encoding
 from evenhand.errors import InputError, reason
+from evenhand.inputs.holding import once
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
@@ -175,12 +176,12 @@ class Source:
         """Python's name for the encoding. A guess is added to `warnings`; binary is refused."""
         if declared not in {None, "utf-8", "utf-8-sig"}:
             return str(declared)
-        line = None if self._ascii else self._first_line_not_utf8()
+        line = None if self._ascii else once(("utf-8", self.sha256), self._first_line_not_utf8)
         # UTF-16 without a byte-order mark can be valid UTF-8 too, but holds zero bytes.
         has_zeros = b"\0" in self.head
         if line is None and (declared or not has_zeros):
             return "utf-8"
-        accented = self._accented_lines()
+        accented = once(("accents", self.sha256), self._accented_lines)
         guess = declared or detect_encoding(self.head if has_zeros else b"".join(accented))
         if guess is None:
             raise InputError(

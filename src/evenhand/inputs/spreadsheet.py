@@ -1,7 +1,7 @@
 """Excel and OpenDocument workbooks, and the HTML tables that pass for them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 import fastexcel
@@ -10,6 +10,7 @@ import polars as pl
 
 from evenhand.errors import InputError
 from evenhand.inputs import grid
+from evenhand.inputs.holding import once
 from evenhand.inputs.layout import Merge, sheet_merges
 from evenhand.inputs.options import ReadOptions
 from evenhand.inputs.source import Source
@@ -22,23 +23,26 @@ def read_spreadsheet(
     source: Source, options: ReadOptions, known: grid.Recognise, taken: str | None = None
 ) -> Table:
     """One worksheet, other than the one `taken`, as a `Table`, its header found unless given."""
-    merges_of = sheet_merges(source)
+    file = source.sha256
+    merges_of = once(("merges", file), lambda: cache(sheet_merges(source)))
     try:
-        book = fastexcel.read_excel(source.read())
+        book = once(("book", file), lambda: fastexcel.read_excel(source.read()))
+        cells_of = once(("cells", file), lambda: cache(partial(_cells, book)))
         names = _candidates(source.name, book.sheet_names, options.sheet)
         names = [name for name in names if not taken or column_key(name) != column_key(taken)]
         merges = {name: merges_of(name) for name in names}
-        sheets = {name: cells for name in names if (cells := _cells(book, name)).height}
+        sheets = {name: cells for name in names if (cells := cells_of(name)).height}
     except fastexcel.FastExcelError:
         raise InputError(
             f"{source.name} is not a workbook that can be opened: it is damaged, truncated, "
             "password-protected or another kind of archive. Save it again as xlsx or CSV."
         ) from None
     sheet = _choose(source.name, sheets, known)
-    floats = cache(lambda: _cells(book, sheet, "float"))
+    floats = partial(cells_of, sheet, "float")
     table = _table(source.name, sheets[sheet], merges[sheet], options, known, floats)
     if len(book.sheet_names) > 1:
         table.notes.insert(0, f"{source.name}: read the sheet {quoted(sheet)}.")
+        table.sheets = book.sheet_names
     return table
 
 
@@ -46,7 +50,8 @@ def read_html(source: Source, encoding: str, options: ReadOptions, known: grid.R
     """One table of a web page. To `--sheet`, the page's tables are 1, 2 and so on."""
     from evenhand.inputs.html import html_tables
 
-    found = {str(at): table for at, table in enumerate(html_tables(source, encoding), start=1)}
+    tables = once(("html", source.sha256, encoding), lambda: list(html_tables(source, encoding)))
+    found = {str(at): table for at, table in enumerate(tables, start=1)}
     if not found:
         raise InputError(f"{source.name} is HTML or XML with no table. Export it as CSV or xlsx.")
     names = _candidates(source.name, list(found), options.sheet)
@@ -54,6 +59,7 @@ def read_html(source: Source, encoding: str, options: ReadOptions, known: grid.R
     table = _table(source.name, *found[chosen], options, known)
     if len(found) > 1:
         table.notes.insert(0, f"{source.name}: read table {chosen} of {len(found)}.")
+        table.sheets = list(found)
     return table
 
 
@@ -130,7 +136,8 @@ def _candidates(name: str, sheets: list[str], wanted: str | None) -> list[str]:
     if not matches:
         raise InputError(
             f"{name} has no sheet {quoted(wanted)}.{suggestion(wanted, sheets)} "
-            f"Its sheets are {listing(map(quoted, sheets))}."
+            f"Its sheets are {listing(map(quoted, sheets))}.",
+            choices={"sheet": sheets},
         )
     return [wanted] if wanted in matches else matches
 
@@ -149,6 +156,7 @@ def _choose(name: str, sheets: dict[str, pl.DataFrame], known: grid.Recognise) -
     if len(likely) > 1:
         raise InputError(
             f"{name} has several sheets of data: {listing(map(quoted, likely))}. "
-            f"Choose one, as in --sheet {shell_word(likely[0])}."
+            f"Choose one, as in --sheet {shell_word(likely[0])}.",
+            choices={"sheet": list(sheets)},
         )
     return likely[0]

@@ -118,6 +118,13 @@ def _overlap(table: Table, parts: Sequence[Table], own: Sequence[dict[str, str]]
     ]
 
 
+def stackable(first: Table, second: Table) -> bool:
+    """Whether two tables share enough column names to be parts of one."""
+    own, other = (set(map(column_key, table.columns)) for table in (first, second))
+    sizes, shared = (len(own), len(other)), len(own & other)
+    return 2 * shared > min(sizes) and not shared == 1 < max(sizes)
+
+
 def is_partitioned(name: str) -> bool:
     """Whether a path has a folder such as `year=2025`."""
     return bool(_partitions(name))
@@ -139,7 +146,6 @@ def _by_key(columns: Sequence[str]) -> dict[str, str]:
 def _refuse_strangers(parts: Sequence[Table]) -> None:
     """A copy would count people twice, and a file of other columns belongs in a join."""
     seen: dict[tuple[str | None, str], Table] = {}
-    first = set(map(column_key, parts[0].columns))
     for part in parts:
         twin = seen.setdefault((part.sha256, repr(_partitions(part.name))), part)
         if twin is not part and any(len(batch) for batch in part.batches(part.columns[:1])):
@@ -147,10 +153,7 @@ def _refuse_strangers(parts: Sequence[Table]) -> None:
                 f"{twin.name} and {part.name} are the same, byte for byte, so everyone in them "
                 "would be counted twice. Leave one out."
             )
-        columns = set(map(column_key, part.columns))
-        if 2 * len(columns & first) <= min(len(columns), len(first)) or (
-            len(columns & first) == 1 < max(len(columns), len(first))
-        ):
+        if not stackable(parts[0], part):
             raise InputError(
                 f"{parts[0].name} and {part.name} have too few column names in common to be "
                 f"stacked. The first has {listing(map(quoted, parts[0].columns))}, and the second "

@@ -93,6 +93,7 @@ class Table:
         dtypes: The type of each column, where it is known without reading.
         origins: Every file or frame that was read: the log's first, and then the joined ones.
         stacked: The names of the files of a stack.
+        sheets: The names of all the sheets, if the file has several.
         roles: The columns that `evals` gives a meaning.
         screening: The joins and filters that have been applied.
     """
@@ -112,6 +113,7 @@ class Table:
     dtypes: Mapping[str, pl.DataType] = field(default_factory=dict)
     origins: Sequence[Origin] = ()
     stacked: Sequence[str] = ()
+    sheets: Sequence[str] = ()
     screening: Screen | None = None
     roles: Mapping[str, Role] = field(default_factory=dict)
 

@@ -5,7 +5,7 @@ a column is given the type that its comparison calls for, and the column is read
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -198,6 +198,15 @@ class Condition:
     def _unusable(self, reason: str) -> InputError:
         first = reason.partition("\n")[0].rstrip(".")
         return InputError(f"Cannot use --where {quoted(self.text, most=200)}: {first}.")
+
+
+def leaving_out(column: str, texts: Collection[str], *, blanks: bool) -> str:
+    """A condition that is false where the column holds one of these texts, and else true."""
+    name = '"' + column.replace('"', '""') + '"'
+    listed = ", ".join("'" + text.replace("'", "''") + "'" for text in sorted(texts))
+    if blanks:
+        return f"{name} IS NOT NULL" + (f" AND {name} NOT IN ({listed})" if texts else "")
+    return f"({name} IS NULL OR {name} NOT IN ({listed}))"
 
 
 def _tokens(text: str) -> list[str]:

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from evenhand.errors import InputError
 from evenhand.web import results
+from evenhand.web.auditing import routes as auditing
 from evenhand.web.guard import Guard
 from evenhand.web.site import Site, page, redirect, site_of
 from evenhand.web.work import Unfinished
@@ -26,7 +27,7 @@ _FAULT = (
 def build(site: Site) -> ASGIApp:
     app = Starlette(
         routes=[
-            Route("/", _start),
+            *auditing.routes,
             *results.routes,
             Route("/work/{id}", _job, methods=["GET", "POST"]),
             Route("/static/report.css", _report_style),
@@ -38,10 +39,6 @@ def build(site: Site) -> ASGIApp:
     )
     app.state.site = site
     return Guard(app, site.token, site.port)
-
-
-async def _start(request: Request) -> Response:
-    return page(request, "start.html")
 
 
 async def _job(request: Request) -> Response:

@@ -1,25 +1,29 @@
 """Showing any result within a page, and its downloads."""
 
 import hashlib
-import io
+import shutil
 import zipfile
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from evenhand.audits import audit_of
-from evenhand.web.site import page, site_of
+from evenhand.web.site import Site, page, site_of
 from evenhand.web.work import progress
 
 if TYPE_CHECKING:
     from evenhand.report.result import Result
+
+
+_DOWNLOADS = "downloads"
 
 
 class Download(NamedTuple):
@@ -35,6 +39,7 @@ class Shown:
 
     Attributes:
         report: The HTML of the report's body, in which users' text is already escaped.
+        beside: The files that go beside the evidence folder in its zip, by name.
     """
 
     id: str
@@ -43,6 +48,7 @@ class Shown:
     downloads: list[Download] = field(repr=False)
     report: str = field(repr=False)
     json: bytes = field(repr=False)
+    beside: Mapping[str, Path | bytes] = field(default_factory=dict)
 
 
 def shown(result: "Result") -> Shown:
@@ -65,6 +71,22 @@ def result_page(
     return page(request, template, result=result, **values)
 
 
+def with_files(result: Shown, beside: Mapping[str, Path | bytes]) -> Shown:
+    """The result, with files in its zip where `verify` looks for its inputs."""
+    *others, evidence = result.downloads
+    if any(isinstance(file, Path) for file in beside.values()):
+        evidence = evidence._replace(about="To verify. Holds your data files (zip)")
+    key = hashlib.sha256(repr((result.id, beside)).encode()).hexdigest()[:20]
+    return replace(result, id=key, downloads=[*others, evidence], beside=beside)
+
+
+def forget(site: Site, results: Iterable[str]) -> None:
+    """Drop these results, and every download that has been written. Call `Work.forget` first."""
+    for key in results:
+        site.results.pop(key, None)
+    shutil.rmtree(site.private / _DOWNLOADS, ignore_errors=True)
+
+
 def attachment(name: str, content: bytes) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(content, headers=headers, media_type="application/octet-stream")
@@ -77,8 +99,10 @@ async def _download(request: Request) -> Response:
     if name not in offered:
         raise HTTPException(404)
     title = f"Writing {name}"
-    content = await site.work.result(title, _written, result, offered[name], patience=None)
-    return attachment(name, content)
+    call = (result, offered[name], site.private / _DOWNLOADS)
+    return FileResponse(
+        await site.work.result(title, _written, *call, patience=None), filename=name
+    )
 
 
 def _downloads(result: "Result") -> list[Download]:
@@ -98,22 +122,27 @@ def _downloads(result: "Result") -> list[Download]:
     ]
 
 
-def _written(held: Shown, download: Download) -> bytes:
+def _written(held: Shown, download: Download, within: Path) -> Path:
     from evenhand.report.options import ReportOptions
     from evenhand.report.result import presented
     from evenhand.report.saving import save
 
     result = audit_of(held.kind).result.model_validate_json(held.json)
     result = presented(result, ReportOptions.resolve({"layout": download.layout}))
-    with TemporaryDirectory() as scratch:
-        target = Path(scratch, download.file)
-        if target.suffix != ".zip":
-            return save(result, target).read_bytes()
-        save(result, target.with_suffix(""))
-        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-            for file in sorted(Path(scratch).rglob("*")):
-                archive.write(file, file.relative_to(scratch))
-        return packed.getvalue()
+    within.mkdir(exist_ok=True)
+    target = Path(mkdtemp(dir=within), download.file)
+    if target.suffix != ".zip":
+        return save(result, target)
+    save(result, folder := target.with_suffix(""))
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for file in sorted(folder.rglob("*")):
+            archive.write(file, file.relative_to(target.parent))
+        for name, content in held.beside.items():
+            if isinstance(content, bytes):
+                archive.writestr(name, content)
+            else:
+                archive.write(content, name)
+    return target
 
 
 routes = [Route("/results/{id}/{name}", _download)]

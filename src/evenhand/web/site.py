@@ -22,6 +22,7 @@ class Site:
         folder: Where it was started. Nothing outside it is read, and nothing in it is written.
         private: A temporary folder that only this user can open, and that is deleted at exit.
         results: Each result that has been shown, by its id, for its downloads.
+        drafts: Each audit in the making, by its id.
     """
 
     folder: Path
@@ -29,6 +30,7 @@ class Site:
     port: int
     token: str = field(default_factory=lambda: secrets.token_urlsafe(24))
     results: dict[str, Any] = field(default_factory=dict)
+    drafts: dict[str, Any] = field(default_factory=dict)
     work: Work = field(init=False)
 
     def __post_init__(self) -> None:

@@ -25,7 +25,7 @@ from evenhand.version import METHODS
 _SIDES = ("Before", "After")
 _MOST_ROWS = 200
 _DEFINING = (
-    *("where", "selected_values", "undecided_values", "map", "bands"),
+    *("where", "selected_values", "not_selected_values", "undecided_values", "map", "bands"),
     *("cutoff", "top_frac", "cut_within"),
 )
 _LIMITS = (

@@ -29,13 +29,8 @@ def examine_adjusted(
 
     An amount is read as a score, so the raw tables give each group's share above the median.
     """
-    amount = options.amount and table.column(options.amount, "--amount")
-    names = [*dict.fromkeys(table.column(name, "--adjust-for") for name in options.adjust_for)]
-    if amount in {table.column(name, "--group or --by") for name in (*options.group, *options.by)}:
-        raise InputError(f"Column {quoted(amount)} cannot be --amount and also --group or --by.")
-    # Controls belong to an application, so a person's rows are clustered and never merged.
-    reading = {"unit": "application" if options.id else None, "score": amount or options.score}
-    options = options.model_copy(update=reading | {"amount": amount, "adjust_for": (*names,)})
+    options = adjusted_options(table, options)
+    amount, names = options.amount, options.adjust_for
     log, people = _read(table, options, notes)
     note_unused(table, log.roles, options, notes)
     raw = analyse(log, options, notes, detailed=detailed and not amount)
@@ -68,6 +63,17 @@ def examine_adjusted(
         }
     )
     return log, analysis, adjustment
+
+
+def adjusted_options(table: Table, options: AuditOptions) -> AuditOptions:
+    """The options with which the log of such an audit is read."""
+    amount = options.amount and table.column(options.amount, "--amount")
+    names = [*dict.fromkeys(table.column(name, "--adjust-for") for name in options.adjust_for)]
+    if amount in {table.column(name, "--group or --by") for name in (*options.group, *options.by)}:
+        raise InputError(f"Column {quoted(amount)} cannot be --amount and also --group or --by.")
+    # Controls belong to an application, so a person's rows are clustered and never merged.
+    reading = {"unit": "application" if options.id else None, "score": amount or options.score}
+    return options.model_copy(update=reading | {"amount": amount, "adjust_for": (*names,)})
 
 
 def _read(table: Table, options: AuditOptions, notes: Notes) -> tuple[Log, Population]:

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from evenhand.inputs.options import ExportOptions
 from evenhand.options import Column, Columns, Values, flag
+from evenhand.vocabulary.words import same_key
 
 AMOUNT_MARGIN = 0.95
 _EXCLUSIVE = (
@@ -18,6 +19,7 @@ _EXCLUSIVE = (
     ("count", "applicants", "id"),
     ("applicants", "score"),
     ("applicants", "selected_values"),
+    *(("not_selected_values", name) for name in ("applicants", "rate", "amount")),
     ("applicants", "cutoff"),
     ("applicants", "top_frac"),
     *(("rate", name) for name in ("count", "id", "score", "selected_values", "stages")),
@@ -62,6 +64,9 @@ class LogOptions(ExportOptions):
     """The column of decisions; with --applicants, of how many were selected."""
     selected_values: Values = ()
     """The decisions that count as selected. Other decided values count as not selected."""
+    not_selected_values: Values = ()
+    """The decisions that count as not selected, even `(blank)`. With --selected-values, one in
+    neither list then stops the audit."""
     undecided_values: Values = ()
     """Decisions to leave out and count, besides blank, pending and withdrawn ones."""
     score: Column = None
@@ -138,6 +143,10 @@ class LogOptions(ExportOptions):
             for pair in combinations(names, 2):
                 if all(self.is_set(name) for name in pair):
                     raise ValueError(f"Give {flag(pair[0])} or {flag(pair[1])}, not both")
+        rejected = set(map(same_key, self.not_selected_values))
+        for name in ("selected_values", "undecided_values"):
+            if both := [value for value in getattr(self, name) if same_key(value) in rejected]:
+                raise ValueError(f"{both[0]!r} is in both {flag(name)} and --not-selected-values")
         return self
 
     def layouts(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """The summary of a bias audit under New York City's Local Law 144 (6 RCNY 5-300 to 5-303)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from itertools import product
 
@@ -62,17 +62,20 @@ def summarise(
         source = next((table for table in tables if set(table.attributes) == set(columns)), None)
         summary.append(_table(name, columns, categories, source, options, blank))
     excluded = any(row.excluded for table in summary for row in table.rows)
-    required = [*_REQUIRED, *(["exclusion_justification"] if excluded else [])]
-
-    def unset(names: Sequence[str]) -> list[str]:
-        return [flag(name) for name in names if not str(getattr(options, name) or "").strip()]
-
+    missing, advised = missing_details(options.model_dump(), excluded=excluded)
     return model.LL144Summary(
         tables=summary,
-        missing=unset(required),
-        advised=unset(_ADVISED),
+        missing=list(map(flag, missing)),
+        advised=list(map(flag, advised)),
         **options.model_dump(include=set(LL144_DETAILS)),
     )
+
+
+def missing_details(given: Mapping[str, object], *, excluded: bool) -> tuple[list[str], list[str]]:
+    """The options not yet given that the rule requires, and those that are advised."""
+    unset = [name for name in LL144_DETAILS if not str(given.get(name) or "").strip()]
+    required = [*_REQUIRED, *(["exclusion_justification"] if excluded else [])]
+    return [name for name in unset if name in required], [n for n in unset if n in _ADVISED]
 
 
 def _refuse_inferred(column: str) -> None:

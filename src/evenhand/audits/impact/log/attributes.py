@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import polars as pl
@@ -37,6 +37,7 @@ class Attribute:
     Attributes:
         codes: For each row of the tally, an index into `groups`, or `UNKNOWN`.
         spellings: What each raw label was read as; `None` is unknown. Empty for banded numbers.
+        rows: How many rows hold each of those labels.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Attribute:
     groups: Sequence[str]
     codes: pl.Series
     spellings: Mapping[str, str | None]
+    rows: Mapping[str, int] = field(default_factory=dict)
 
     def group_named(self, text: str, flag: str) -> str:
         """The group that the user means, by its name or by any spelling of it."""
@@ -67,8 +69,9 @@ def read_attributes(
     notes: Notes,
     *,
     coded: bool = False,
+    combined: bool = True,
 ) -> list[Attribute]:
-    """An attribute for each group column, with race and Hispanic ethnicity combined into one.
+    """An attribute for each group column, with race and Hispanic ethnicity `combined` into one.
 
     A person's further races, in columns of their own, join the first. `coded` says that this is a
     mortgage file, which has its own codes and keeps race and ethnicity apart.
@@ -80,7 +83,7 @@ def read_attributes(
     attributes = []
     for column in columns:
         kind = likely_kind(column) or "other"
-        renames = dict(entry.rsplit("=", 1) for entry in maps[column])
+        renames = dict(map(label_and_group, maps[column]))
         regrouped = any(not (known.is_unknown(new) or new.isdigit()) for new in renames.values())
         if bands[column] or (kind == "age" and not regrouped and looks_numeric(tally[column])):
             edges = _edges(column, bands[column])
@@ -97,7 +100,8 @@ def read_attributes(
             attributes.append(
                 _labelled(answers, column, kind, renames, codes, options.keep_labels, notes)
             )
-    return attributes if options.keep_labels or coded else _combine_ethnicity(attributes, notes)
+    apart = options.keep_labels or coded or not combined
+    return attributes if apart else _combine_ethnicity(attributes, notes)
 
 
 def read_strata(
@@ -170,6 +174,13 @@ def by_column(
             )
         sorted_entries[keys[column_key(entry[:cut])]].append(entry[cut + 1 :])
     return sorted_entries
+
+
+def label_and_group(entry: str) -> tuple[str, str]:
+    """Split `LABEL=GROUP` at its last `=`, passing over that of a group such as `>=40`."""
+    found = re.fullmatch(r"(.+)=([^=]*[<>]=[^=]*)", entry, re.S)
+    label, group = found.groups() if found else entry.rsplit("=", 1)
+    return label, group
 
 
 def own_labels(counts: Mapping[str, int]) -> dict[str, str]:
@@ -258,7 +269,7 @@ def _labelled(
         )
     index = {raw: groups.index(group) if group else UNKNOWN for raw, group in spellings.items()}
     codes = unnamed(tally[column]).replace_strict(index, default=UNKNOWN, return_dtype=pl.Int16)
-    return Attribute(column, kind, groups, codes, spellings)
+    return Attribute(column, kind, groups, codes, spellings, counts)
 
 
 def _no_answer(kind: known.Kind, text: str) -> bool:

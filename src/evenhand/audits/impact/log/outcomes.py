@@ -1,9 +1,10 @@
 """Who was selected: from written decisions, a cut in the scores, or the stages of a funnel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -38,6 +39,9 @@ LEFT_OUT = {
     "not_supplied": -11,
 }
 """An outcome is one small integer: one of the three above, or the reason that there is none."""
+
+BLANK = "(blank)"
+"""How `--not-selected-values` names an empty cell."""
 
 _MOST_DECISIONS = 1000
 _GOOD: dict[decisions.Meaning, int] = {"yes": 1, "no": 0, "favourable": 1, "unfavourable": 0}
@@ -110,32 +114,14 @@ def read_decisions(
     counts = label_counts(tally, column)
     names = own_labels(counts)
     chosen = {same_key(value) for value in options.selected_values}
-    skipped = {same_key(value) for value in options.undecided_values}
-    words = _BAD if options.adverse else _GOOD
-    actions = hmda.codes("action") if coded and hmda.part_of(column) == "action" else {}
+    actions = coded and hmda.part_of(column) == "action"
     unchanged = [text for text in decisions.unchanged(counts) if chosen]
-
-    def outcome(text: str) -> int | None:
-        if same_key(text) in chosen:
-            return SELECTED
-        if same_key(text) in skipped:
-            return LEFT_OUT["undecided"]
-        if (action := actions.get(word_key(text))) in LEFT_OUT:
-            return LEFT_OUT[action]
-        if action:
-            return int(not chosen and (action == "favourable") != options.adverse)
-        if text not in unchanged and (reason := decisions.why_undecided(text)):
-            return LEFT_OUT[reason]
-        meaning = None if actions else decisions.meaning_of(text)
-        if chosen:
-            # With --selected-values Yes, a stray "Y" must not turn into a rejection.
-            return int(meaning == "yes" and "yes" in map(decisions.meaning_of, chosen))
-        return None if meaning is None else words.get(meaning)
-
-    outcomes = {text: outcome(text) for text in counts}
+    outcomes = decision_outcomes(counts, column, options, coded=coded)
+    if outcomes[""] == NOT_SELECTED:
+        names = {text: names.get(text) or BLANK for text in outcomes}
 
     def read_as(code: int | None) -> list[str]:
-        return sorted({names[text] for text, read in outcomes.items() if read == code})
+        return sorted({name for text, name in names.items() if outcomes[text] == code})
 
     if unclear := read_as(None):
         first = next(text for text in counts if names[text] == unclear[0])
@@ -156,6 +142,9 @@ def read_decisions(
         notes.assumptions.append(
             f"{_values(stayed)} in {quoted(column)} was read as an outcome, not as undecided."
         )
+    meant = set(map(same_key, options.not_selected_values))
+    if overruled := [t for t in rejected if same_key(t) in meant and decisions.why_undecided(t)]:
+        notes.assumptions.append(f"{_values(overruled)} counted as not selected, as asked.")
     if not actions and (still_open := list(filter(decisions.sounds_undecided, rejected))):
         notes.assumptions.append(
             f"{listing(map(quoted, still_open), most=3)} counted as not selected, though that may "
@@ -177,8 +166,45 @@ def read_decisions(
         f"means {_values(rejected)}."
     )
     return unnamed(tally[column]).replace_strict(
-        outcomes, default=LEFT_OUT["blank"], return_dtype=pl.Int8
+        outcomes, default=outcomes[""], return_dtype=pl.Int8
     )
+
+
+def decision_outcomes(
+    texts: Collection[str], column: str, options: AuditOptions, *, coded: bool = False
+) -> dict[str, int | None]:
+    """The outcome of each of a column's texts, and of a blank, `""`; `None` if it is unclear."""
+    chosen = set(map(same_key, options.selected_values))
+    rejected = set(map(same_key, options.not_selected_values))
+    skipped = set(map(same_key, options.undecided_values))
+    words = _BAD if options.adverse else _GOOD
+    actions = hmda.codes("action") if coded and hmda.part_of(column) == "action" else {}
+    unchanged = [text for text in decisions.unchanged(texts) if chosen]
+
+    def outcome(text: str) -> int | None:
+        if (same_key(text) or BLANK) in rejected:
+            return NOT_SELECTED
+        if not text:
+            return LEFT_OUT["blank"]
+        if same_key(text) in chosen:
+            return SELECTED
+        if same_key(text) in skipped:
+            return LEFT_OUT["undecided"]
+        if (action := actions.get(word_key(text))) in LEFT_OUT:
+            return LEFT_OUT[action]
+        if not action and text not in unchanged and (reason := decisions.why_undecided(text)):
+            return LEFT_OUT[reason]
+        if chosen and rejected:
+            return None
+        if action:
+            return int(not chosen and (action == "favourable") != options.adverse)
+        meaning = None if actions else decisions.meaning_of(text)
+        if chosen:
+            # With --selected-values Yes, a stray "Y" must not turn into a rejection.
+            return int(meaning == "yes" and "yes" in map(decisions.meaning_of, chosen))
+        return None if meaning is None else words.get(meaning)
+
+    return {text: outcome(text) for text in (*texts, "")}
 
 
 def note_direction(
@@ -328,6 +354,15 @@ def end_to_end(funnel: Funnel) -> pl.Expr:
     return pl.coalesce(*(pl.when(step != NOT_REACHED).then(step) for step in steps), "outcome")
 
 
+def left_out_as(options: AuditOptions, text: str) -> int | None:
+    """Why a stage or a status leaves someone out of a funnel, or `None` if it does not."""
+    if same_key(text) in map(same_key, options.undecided_values):
+        return LEFT_OUT["undecided"]
+    reason = decisions.why_undecided(text)
+    overruled = same_key(text) in map(same_key, options.not_selected_values)
+    return None if reason is None or overruled else LEFT_OUT[reason]
+
+
 def _mortgage_reading(column: str, options: AuditOptions) -> str:
     compared = "denials against approvals" if options.adverse else "approvals against denials"
     return (
@@ -369,6 +404,8 @@ def _unclear(
         f"List the values that {'are the bad outcome' if options.adverse else 'mean selected'} "
         "with --selected-values V..., and any to leave out with --undecided-values V...."
     )
+    if options.not_selected_values:
+        fix += " Add the rest to --not-selected-values."
     if len(values) > 2 and looks_numeric(texts):
         fix += f" For scores use --score {shell_word(column)}; for counts, add --applicants COL."
     if any(decisions.meaning_of(text) == "flagged" for text in unclear):
@@ -413,12 +450,7 @@ def _from_furthest_stage(
 ) -> Ints:
     refuse_many_decisions(tally, column)
     order = {same_key(stage): position for position, stage in enumerate(funnel.stages)}
-    skipped = set(map(same_key, options.undecided_values))
-
-    def undecided(text: str) -> int | None:
-        reason = "undecided" if same_key(text) in skipped else decisions.why_undecided(text)
-        return None if reason is None else LEFT_OUT[reason]
-
+    undecided = partial(left_out_as, options)
     texts = unnamed(tally[column])
     places = {
         text: order.get(same_key(text), undecided(text)) for text in label_counts(tally, column)

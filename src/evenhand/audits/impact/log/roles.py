@@ -127,12 +127,10 @@ def choose_roles(table: Table, options: AuditOptions, notes: Notes) -> Roles:
         named = [c for c in free if column_role(c) == role and c not in table.attributes]
         return named or ([loans["action"]] if loans and role == "decision" else [])
 
-    demographic = list(table.attributes) or [c for c in free if attribute_kind(c)]
-    if loans := guesses.hmda_columns(table):
-        demographic = [column for part, column in loans.items() if part != "action"]
-    elif not (table.attributes or options.synthetic_groups or (groups and not options.applicants)):
-        demographic += guesses.further_groups(table, free, [*groups, *demographic])
-    demographic = [column for column in demographic if column in free and column not in features]
+    loans = guesses.hmda_columns(table)
+    search = not (options.synthetic_groups or (groups and not options.applicants))
+    demographic = _demographic(table, free, groups, loans, search=search)
+    demographic = [column for column in demographic if column not in features]
     guessed: dict[str, str] = {}
     scored_candidates = table.unit == "record" and "recommendation" in map(column_key, free)
     if funnel is not None:
@@ -205,6 +203,12 @@ def choose_roles(table: Table, options: AuditOptions, notes: Notes) -> Roles:
     )
 
 
+def usual_groups(table: Table) -> list[str]:
+    """The group columns that `choose_roles` would recognise, even where it finds no outcome."""
+    found = _demographic(table, table.columns, (), guesses.hmda_columns(table), search=True)
+    return _groups(table, found) if found else []
+
+
 def note_unused(table: Table, roles: Roles, options: AuditOptions, notes: Notes) -> None:
     """Say in the lead what columns that play no part could mean for the answer."""
     unused = [name for name in table.columns if name not in roles.columns()]
@@ -215,6 +219,18 @@ def note_unused(table: Table, roles: Roles, options: AuditOptions, notes: Notes)
     if roles.selected and not (roles.applicants or roles.hmda):
         unfiltered = [n for n in unused if column_key(n) not in column_key(options.where or "")]
         guesses.note_withdrawals(table, unfiltered, roles.selected, options.undecided_values, notes)
+
+
+def _demographic(
+    table: Table, free: Sequence[str], groups: Sequence[str], loans: dict[str, str], *, search: bool
+) -> list[str]:
+    """Those of the `free` columns that hold groups. With `search`, their values are looked at."""
+    found = list(table.attributes) or [c for c in free if attribute_kind(c)]
+    if loans:
+        found = [column for part, column in loans.items() if part != "action"]
+    elif search and not table.attributes:
+        found += guesses.further_groups(table, free, [*groups, *found])
+    return [column for column in found if column in free]
 
 
 def _outcome(
@@ -324,13 +340,10 @@ def _refuse_unused_values(
             f"With --stages, {quoted(funnel.stage_column)} says who passed each stage, so leave "
             "out --selected-values."
         )
-    if (
-        options.undecided_values
-        and not funnel
-        and ("selected" not in roles or "applicants" in roles)
-    ):
+    given = list(filter(options.is_set, ("undecided_values", "not_selected_values")))
+    if given and not funnel and ("selected" not in roles or "applicants" in roles):
         raise InputError(
-            "--undecided-values applies to a column of decisions, and this audit reads "
+            f"{flag(given[0])} applies to a column of decisions, and this audit reads "
             f"{'counts' if 'applicants' in roles else 'scores'}. Take those people out of the "
             "file, or name the decisions with --selected COL."
         )
