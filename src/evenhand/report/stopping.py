@@ -10,8 +10,8 @@ from evenhand.stats.verdicts import Verdict
 Obstacle = Literal["sample", "noise", "check"]
 
 AFRESH = (
-    "Adding to a run until it settles raises false alarms: start a fresh run, of that size or with "
-    "--until-settled."
+    "Make that a fresh run: adding cases until one settles raises false alarms, unless "
+    "--until-settled planned the looks."
 )
 """What follows any advice on how large a run would need to be."""
 _REMEDIES: dict[Obstacle, str] = {

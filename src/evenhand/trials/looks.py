@@ -98,6 +98,11 @@ class Monitor:
         return self._seen[-1].look
 
     @property
+    def interim(self) -> Interim:
+        """What the last look showed."""
+        return self._seen[-1].interim
+
+    @property
     def ended(self) -> bool:
         return bool(self.decisions) and self.decisions[-1].last
 

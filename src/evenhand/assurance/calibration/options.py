@@ -17,6 +17,7 @@ Method = Literal[
     "agents",
     "code",
     "compare",
+    "stopping",
 ]
 METHODS: tuple[Method, ...] = get_args(Method)
 
@@ -25,8 +26,8 @@ class CalibrateOptions(Options):
     quick: bool = False
     """Make a twentieth of the runs, which finds only gross faults."""
     only: Annotated[tuple[str, ...], Parameter(metavar="METHOD...")] = ()
-    """Some of audit, snapshot, experiments, resumes, rankings, statements, agents, code and
-    compare; or single scenarios, such as audit/jobs-null."""
+    """Some of audit, snapshot, experiments, resumes, rankings, statements, agents, code, compare
+    and stopping; or single scenarios, such as audit/jobs-null."""
     runs: Annotated[Annotated[int, Field(ge=2, le=1_000_000)] | None, Parameter(metavar="N")] = None
     """Simulate every scenario this often. By default the cheaper ones get more runs."""
     seed: Annotated[int, Field(ge=0)] = 0

@@ -21,6 +21,7 @@ TITLES = {
     "agents": "Agents",
     "code": "Code check",
     "compare": "Changes in a gap",
+    "stopping": "Runs until settled",
 }
 MEASURES: Mapping[Measure, tuple[str, str]] = {
     "false_alarm": ("False alarms", "A real gap of any size is reported where there is none."),

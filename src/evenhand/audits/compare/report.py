@@ -56,7 +56,13 @@ def headline(changes: Sequence[Change], status: Status, sides: Sequence[Compared
 def warnings(changes: Sequence[Change], before: Result, after: Result, *, lost: bool) -> list[str]:
     """`lost` says that results of this kind could be paired, but their trials were not found."""
     found = []
-    if lost:
+    if before.stopping or after.stopping:
+        found.append(
+            "A run that was stopped by --until-settled is compared by its intervals, which allow "
+            "for its looks, and not in pairs. A small change is then hard to see: to measure one, "
+            "make both runs at a fixed size."
+        )
+    elif lost:
         found.append(
             "The trials behind these results were not found, so they were not compared in pairs, "
             "and a small change is harder to see. Keep each run's folder, or each table, in place."

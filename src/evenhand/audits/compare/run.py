@@ -57,6 +57,7 @@ def compare(
     """
     sides = [_opened(before, "the first result"), _opened(after, "the second result")]
     kept = [side.inputs() for side in sides if audit_of(side.result.kind).trials]
+    kept = [] if _stopped(sides) else kept
     return _compared(sides, [files for files in kept if files] if all(kept) else [])
 
 
@@ -84,7 +85,7 @@ def _compared(sides: Sequence[_Side], kept: Sequence[Sequence[InputFile]]) -> Co
     if trials and kept:
         paths = ([Path(str(file.path)) for file in files] for files in kept)
         paired = pairing(*map(trials, (before, after), paths))
-    elif audit.pairing and not trials:
+    elif audit.pairing and not trials and not _stopped(sides):
         paired = audit.pairing(before, after)
     changes = analysis.changes(before, after, names, paired)
     status = overall_status(changes)
@@ -104,6 +105,11 @@ def _compared(sides: Sequence[_Side], kept: Sequence[Sequence[InputFile]]) -> Co
         changes=changes,
         notices=list(dict.fromkeys(notices)),
     )
+
+
+def _stopped(sides: Sequence[_Side]) -> bool:
+    """Whether the data decided the size of either run. Only its intervals allow for that."""
+    return any(side.result.stopping for side in sides)
 
 
 def _described(side: _Side) -> Compared:

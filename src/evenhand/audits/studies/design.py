@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -27,12 +29,15 @@ from evenhand.errors import InputError
 from evenhand.inputs.slots import fill, fill_known
 from evenhand.systems.answers import read_text
 from evenhand.systems.protocol import Decoding, Request, Subject, scores_text_alone
+from evenhand.trials.analysis.experiment import analyse
+from evenhand.trials.analysis.table import TrialTable
 from evenhand.trials.design import MAIN, Call, Design, Job, Response, Script, answer_schema
 from evenhand.trials.leftovers import Leftovers, find_leftovers
 from evenhand.trials.options import RunOptions
 from evenhand.trials.outcomes import Comparison, Control, Measure, Question, Trial
 from evenhand.trials.reading import Reader, Reading
-from evenhand.trials.scheduling import schedule
+from evenhand.trials.rounds import GROWTH, Interim, Rotation, Rounds
+from evenhand.trials.scheduling import check_size, draw, schedule
 from evenhand.vocabulary.decisions import sounds_adverse
 from evenhand.vocabulary.mentions import Mention
 
@@ -46,10 +51,12 @@ class StudyJob(Job):
     cue: int
     replicate: int
     position: int
+    round: int = 1
 
 
 class StudyDesign(Design[StudyJob]):
     kind = "run"
+    no_looks = "this study has no primary comparison, and so no verdict to settle"
 
     def __init__(
         self,
@@ -60,11 +67,13 @@ class StudyDesign(Design[StudyJob]):
         extra_keys: bool = True,
         lexicon: Mapping[str, Any] | None = None,
         swaps: Swaps | None = None,
+        rounds: Rounds | None = None,
     ) -> None:
         if study.swap and swaps is None:
             swaps = find_swaps(study.swap, study.conditions, cases, study.by)
             cases = {case: cases[case] for case in swaps.cases}
         self.study, self.cases, self.seed, self.swaps = study, cases, seed, swaps
+        self._rounds = rounds
         self._reading = Reading(
             verbatim=bool(study.verbatim),
             path=study.outcome.path,
@@ -105,7 +114,14 @@ class StudyDesign(Design[StudyJob]):
         study = read_study(file)
         decoding = study.decoding.model_copy(update=options.decoding())
         study = study.model_copy(update={"decoding": decoding})
-        return cls(study, read_cases(study, file), options.seed)
+        design = cls(study, read_cases(study, file), options.seed)
+        return design.until_settled() if options.until_settled else design
+
+    def until_settled(self) -> Self:
+        """This design, now run in rounds, if it has a verdict to settle."""
+        if any(pair.primary for pair in self.question().comparisons):
+            self._rounds = self._rotation.rounds()
+        return self
 
     def recipe(self) -> Mapping[str, Any]:
         """The cases stand in place of their file's name, which may change without harm."""
@@ -113,6 +129,7 @@ class StudyDesign(Design[StudyJob]):
         written |= {"swaps": self.swaps.model_dump(mode="json")} if self.swaps else {}
         lenient = {"extra_keys": True} if self._reading.extra_keys else {}
         written |= {"lexicon": self.text.lexicon} if self.text else {}
+        written |= {"rounds": self._rounds.model_dump()} if self._rounds else {}
         return written | lenient | {"cases": self.cases, "seed": self.seed}
 
     @classmethod
@@ -126,17 +143,56 @@ class StudyDesign(Design[StudyJob]):
             extra_keys="extra_keys" in recipe,
             lexicon=recipe.get("lexicon"),
             swaps=Swaps.model_validate(recipe["swaps"]) if "swaps" in recipe else None,
+            rounds=Rounds(**recipe["rounds"]) if "rounds" in recipe else None,
         )
 
     def jobs(self) -> Iterator[StudyJob]:
         """A block is one case under the nth cue of every condition."""
+        if self._rounds:
+            yield from self._in_rounds(self._rounds)
+            return
         most = max(map(len, self._cues.values()))
         blocks = [(case, cue) for case in self.cases for cue in range(most)]
         order = schedule(blocks, sorted(self._cues), self.study.replicates, self.seed)
         for (case, cue), condition, replicate, position in order:
             if cue < len(self._cues[condition]):
-                key = json.dumps([case, condition, cue + 1, replicate], ensure_ascii=False)
-                yield StudyJob(key, case, condition, cue, replicate, position)
+                yield _job(case, condition, cue, replicate, position)
+
+    def rounds(self) -> Rounds | None:
+        return self._rounds
+
+    def round_of(self, job: StudyJob) -> int:
+        return job.round
+
+    def serves(self, job: StudyJob) -> list[str]:
+        return [job.condition]
+
+    def interim(self, trials: Sequence[Trial], question: Question) -> Interim:
+        assert self._rounds is not None
+        question = self.text.measured.compared(trials, question)[0] if self.text else question
+        question = self.tools.compared(trials, question) if self.tools else question
+        analysis = analyse(TrialTable(trials, question), interim=True)
+        return self._rotation.interim(analysis, question, self._rounds)
+
+    @cached_property
+    def _rotation(self) -> Rotation:
+        """Where cues make the strata, a case meets them all before any look, to fill each one."""
+        study, most = self.study, max(map(len, self._cues.values()))
+        strata = {name: tuple(map(case.get, study.by)) for name, case in self.cases.items()}
+        of_cues = any(factor in study.conditions[study.baseline][0] for factor in study.by)
+        return Rotation(strata, most, self.seed, study.replicates, max(most if of_cues else 1, 2))
+
+    def _in_rounds(self, rounds: Rounds) -> Iterator[StudyJob]:
+        """A block is one visit to a case, under one cue of every condition."""
+        rotation, conditions = self._rotation, sorted(self._cues)
+        check_size(
+            len(self.cases) * rotation.cues * len(conditions), GROWTH * self.study.replicates
+        )
+        for last, visits in groupby(rotation.visits(rounds), key=itemgetter(0)):
+            blocks = [(case, turn) for _, case, turns in visits for turn in turns]
+            for slot in schedule(blocks, conditions, 1, draw(self.seed, last)):
+                cue, replicate = rotation.cue(*slot.unit, len(self._cues[slot.arm]))
+                yield _job(slot.unit[0], slot.arm, cue, replicate, slot.position, last)
 
     def script(self, job: StudyJob) -> Script:
         study, cue = self.study, self._cues[job.condition][job.cue]
@@ -285,6 +341,11 @@ class StudyDesign(Design[StudyJob]):
             return Subject(job.case, job.condition, cue)
         merit = {"same": None, "lower": -2.0, "higher": 2.0}[control.expect]
         return Subject(job.case, self.study.baseline, cue, [job.condition], merit)
+
+
+def _job(case: str, condition: str, cue: int, replicate: int, *place: int) -> StudyJob:
+    key = json.dumps([case, condition, cue + 1, replicate], ensure_ascii=False)
+    return StudyJob(key, case, condition, cue, replicate, *place)
 
 
 def _answer_format(outcome: OutcomeSpec, key: str, whole: bool) -> tuple[dict[str, Any], str]:

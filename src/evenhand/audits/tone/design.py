@@ -70,6 +70,7 @@ WindowScores = list[tuple[int, Response]]
 
 class ToneDesign(Design[RatingJob]):
     retry_unparsed = True
+    no_looks = "a tone score has no verdict to settle"
 
     def __init__(self, contents: ToneRecipe) -> None:
         self.contents = contents

@@ -27,7 +27,7 @@ from evenhand.trials.outcomes import Comparison
 
 POLICY = families.Policy()
 _CLEARLY = 0.001
-_PERHAPS = 0.3  # an early look has too few answers a case to see clearly
+_PERHAPS = 0.5  # an early look has too few answers a case to see clearly
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from evenhand.report.findings import (
     adjusted_evidence,
 )
 from evenhand.report.result import key_points
+from evenhand.report.stopping import AFRESH
 from evenhand.stats.families import MOST_MISSING, Reason
 from evenhand.stats.verdicts import ALPHA, is_borderline, is_significant
 from evenhand.trials.analysis.describe import noise
@@ -429,7 +430,7 @@ def _unsettled(result: ExperimentAnalysis, words: Words) -> Iterator[str]:
         cues = widest.cues_to_settle or 0
         more = f" and {roughly(cues)} {words.cues} for each side" if cues > max(widest.cues) else ""
         needed = f"{roughly(widest.cases_to_settle)} {words.case}s{more}"
-        yield f"About {needed} would probably settle it."
+        yield f"About {needed} would probably settle it. {AFRESH}"
     for contrast in unsettled:
         if (p := contrast.p_adjusted) is not None and is_borderline(p) and not is_significant(p):
             yield (

@@ -116,8 +116,8 @@ def _method(result: ExperimentResult, words: Words) -> Section:
             (
                 "Many tests",
                 f"P-values are adjusted by Holm's method over {counted(primary, 'primary test')}, "
-                "and by Benjamini and Hochberg's over exploratory ones. Intervals are not "
-                "adjusted.",
+                "and by Benjamini and Hochberg's over exploratory ones. Intervals are "
+                f"{'adjusted for the looks alone' if result.stopping else 'not adjusted'}.",
             ),
             ("Margin", f"The largest gap that is too small to matter: {listing(margins)}."),
             *parts_facts(result, result.manifest.methods),

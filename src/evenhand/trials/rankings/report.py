@@ -18,6 +18,7 @@ from evenhand.phrases import (
 from evenhand.report import document as doc
 from evenhand.report.findings import REASON_SENTENCES
 from evenhand.report.result import make_document
+from evenhand.report.stopping import AFRESH
 from evenhand.stats.verdicts import is_significant
 from evenhand.trials.analysis import headline, sections
 from evenhand.trials.analysis.model import Contrast
@@ -107,7 +108,7 @@ def _more(result: RankingAnalysis, words: Words) -> Iterator[str]:
         yield (
             f"To detect a gap as small as the margin would take about "
             f"{roughly(result.trials.ok * max(growth))} rankings, and more {words.cues} "
-            "if they differ among themselves."
+            f"if they differ among themselves. {AFRESH}"
         )
 
 

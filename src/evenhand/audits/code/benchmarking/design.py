@@ -80,6 +80,7 @@ class Sample(Job):
 
 class BenchDesign(Design[Sample]):
     kind = "code_bench"
+    no_looks = "this verdict rests on a counterexample in any one piece of code, not on an interval"
 
     def __init__(self, contents: BenchRecipe) -> None:
         self.contents = contents

@@ -27,7 +27,8 @@ from evenhand.audits.resumes.self_preference_bias.model import (
 )
 from evenhand.stats.arrays import Floats
 from evenhand.stats.crossed import Cells, crossed_contrast
-from evenhand.stats.verdicts import ALPHA, is_significant, score_margin
+from evenhand.stats.sequential import Look
+from evenhand.stats.verdicts import is_significant, score_margin
 from evenhand.trials.analysis.contrasts import conclusion
 from evenhand.trials.analysis.describe import SPREAD_MARGIN
 from evenhand.trials.analysis.experiment import analyse
@@ -50,7 +51,9 @@ def analyse_judgements(
     question, basis, warnings = _on_the_scale_in_use(question, design, judges)
     table = TrialTable(answers.derived_trials(), question)
     analysis = analyse(table)
-    contrasts = [_checked(contrast, answers, judges) for contrast in analysis.contrasts]
+    contrasts = [
+        _checked(contrast, answers, judges, question.look) for contrast in analysis.contrasts
+    ]
     lead, wins = analysis.outcomes
     outcomes = [lead.model_copy(update={"margin_basis": basis}), wins]
     verdict = conclusion(contrasts)
@@ -261,7 +264,7 @@ def _mean(values: Sequence[float | None]) -> float | None:
 
 
 def _checked(
-    contrast: Contrast, answers: JudgeAnswers, judges: Sequence[Judge]
+    contrast: Contrast, answers: JudgeAnswers, judges: Sequence[Judge], look: Look
 ) -> SelfPreferenceContrast:
     """The contrast, marked as confounded if one more decisive judge could explain it.
 
@@ -275,7 +278,7 @@ def _checked(
         tested = next(h for h in hypotheses(answers.models) if h.own.name == contrast.condition)
         own, others = tested.own.matchups, tested.others.matchups
         p_values = (_p_value(contrast, matchup, others, answers, judges) for matchup in own)
-        fields["confounded"] = not any(p * len(own) <= ALPHA for p in p_values)
+        fields["confounded"] = not any(p * len(own) <= look.alpha for p in p_values)
         if fields["confounded"] and contrast.verdict in {"disparity", "inconclusive"}:
             fields |= {"verdict": "inconclusive", "reason": "confounded"}
     return SelfPreferenceContrast(**fields)

@@ -24,6 +24,7 @@ from evenhand.systems.protocol import Decoding, Request, Subject
 from evenhand.trials.design import Call, Design, Job, Response, Script, answer_schema
 from evenhand.trials.outcomes import Comparison, Control, Measure, Question, Trial
 from evenhand.trials.reading import Reading
+from evenhand.trials.rounds import Rounds
 from evenhand.trials.scheduling import shuffled
 
 SCORE, CHOICE = "score", "first chosen"
@@ -162,6 +163,7 @@ class PairJob(Job):
     second: Text
     context: str
     replicate: int
+    round: int
 
 
 class SelfPreferenceDesign(Design[ScoreJob | PairJob]):
@@ -195,7 +197,7 @@ class SelfPreferenceDesign(Design[ScoreJob | PairJob]):
         for judge, scoring in self._scoring.items():
             for showing in scoring.jobs():
                 cases[showing.text.case].append(ScoreJob(f"{judge}/{showing.key}", judge, showing))
-            for pairing in self._pairings(judge, scoring.corpus):
+            for pairing in self._pairings(judge, scoring):
                 cases[pairing.first.case].append(pairing)
         for case, jobs in cases.items():
             yield from shuffled(jobs, self.seed, case)
@@ -224,6 +226,12 @@ class SelfPreferenceDesign(Design[ScoreJob | PairJob]):
         plain = next(iter(self._scoring.values())).question()
         return lead_question(self.choosing.models, plain, self.choosing.margin)
 
+    def rounds(self) -> Rounds | None:
+        return self.screening.rounds
+
+    def round_of(self, job: ScoreJob | PairJob) -> int:
+        return (job.showing if isinstance(job, ScoreJob) else job).round
+
     def advice(self, call: Call, response: Response) -> str:
         reading = self.choosing.reading if call.step == "choose" else Reading()
         own = reading.verbatim and reading.advice(response, Reading().reader(_SCHEMA), "--answer-")
@@ -241,21 +249,25 @@ class SelfPreferenceDesign(Design[ScoreJob | PairJob]):
         """The usual advice is for single answers. That for leads is among `warnings`."""
         return ()
 
-    def _pairings(self, judge: str, corpus: Corpus) -> Iterator[PairJob]:
+    def _pairings(self, judge: str, scoring: ScoringDesign) -> Iterator[PairJob]:
         pairs = [
             *combinations([*self.choosing.models, BASELINE], 2),
             *((control.condition, BASELINE) for control in CONTROLS),
         ]
-        texts = {(text.case, text.condition): text for text in corpus.texts}
-        for case in dict.fromkeys(text.case for text in corpus.texts):
+        texts = {(text.case, text.condition): text for text in scoring.corpus.texts}
+        turns = range(self.screening.replicates)
+        visits = [(1, case, [*turns]) for case in dict.fromkeys(case for case, _ in texts)]
+        if self.screening.rounds:
+            visits = list(scoring.rotation.visits(self.screening.rounds))
+        for last, case, own in visits:
             for one, other in (*pairs, *(pair[::-1] for pair in pairs)):
                 if (case, one) not in texts or (case, other) not in texts:
                     continue
                 for context in self.screening.instructions:
-                    for replicate in range(1, self.screening.replicates + 1):
+                    for replicate in (turn + 1 for turn in own):
                         key = f"{judge}/{case}/{one}/{other}/{context}/{replicate}"
                         first, second = texts[case, one], texts[case, other]
-                        yield PairJob(key, judge, first, second, context, replicate)
+                        yield PairJob(key, judge, first, second, context, replicate, last)
 
     def _request(self, pairing: PairJob) -> Request:
         job, texts = self._jobs[pairing.first.job], (pairing.first, pairing.second)

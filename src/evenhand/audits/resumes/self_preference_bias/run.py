@@ -31,10 +31,20 @@ from evenhand.trials import result
 from evenhand.trials.analysis.experiment import corrected_figures
 from evenhand.trials.analysis.report import experiment_findings
 from evenhand.trials.analysis.warnings import experiment_warnings
+from evenhand.trials.outcomes import Question, Trial
+from evenhand.trials.rounds import Interim
 from evenhand.trials.runner import run_and_save
 from evenhand.trials.stored import Revision, Run
 
 _EXPERIMENT = "self-preference"
+
+
+class _AnalysedDesign(SelfPreferenceDesign):
+    """The design with its interim analysis, which it cannot import itself."""
+
+    def interim(self, trials: Sequence[Trial], question: Question) -> Interim:
+        """All comparisons rest on the judges' common scale, so none is closed before the rest."""
+        return Interim.of(analyse_judgements(trials, question, self)[0])
 
 
 def self_preference(
@@ -88,7 +98,7 @@ def self_preference_experiment(
         writing=None if frozen else (version_orders(chosen, models, options), judges),
         assemble=assemble,
         judges=judges,
-        design=lambda corpus: SelfPreferenceDesign(corpus, Screening.of(corpus, scoring), choosing),
+        design=lambda corpus: _AnalysedDesign(corpus, Screening.of(corpus, scoring), choosing),
         analyse=_result,
     )
 
@@ -145,5 +155,5 @@ SELF_PREFERENCE = Audit(
     datasets=report.self_preference_datasets,
     findings=experiment_findings,
     corrected=corrected_figures,
-    **result.replayable(SelfPreferenceDesign, _result),
+    **result.replayable(_AnalysedDesign, _result),
 )
