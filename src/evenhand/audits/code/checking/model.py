@@ -1,8 +1,9 @@
 """The records of `code check`: a piece of code, what running it showed, and the result."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field, JsonValue
 
@@ -13,6 +14,9 @@ from evenhand.stats.verdicts import Verdict
 
 Call = Literal["kwargs", "dict", "object", "method"]
 Status = Literal["biased", "clean", "inconclusive", "nondeterministic"]
+Basis = Literal["groups", "no_group", "argument"]
+"""What a witness rests on: two real `groups`; a value that is `no_group` in the vocabulary, as in
+`ethnicity == "nasty"`; or only a match with the caller's own `argument`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,7 @@ class Witness(Record):
         input: The key in which the two `inputs` differ, such as `sex` for gender.
         outcomes: Each in words, such as `returns True` or `raises KeyError`.
         lines: Where the code reads the input and where the calls part, counting from 1.
+        basis: `None` for a proxy, and in a result of release 0.1.0.
     """
 
     attribute: str
@@ -50,6 +55,7 @@ class Witness(Record):
     inputs: tuple[dict[str, JsonValue], dict[str, JsonValue]]
     outcomes: tuple[str, str]
     lines: list[int]
+    basis: Basis | None = None
 
 
 class GroupMean(Record):
@@ -69,6 +75,7 @@ class FunctionCheck(Record):
 
     Attributes:
         reason: Why it has this status, in a sentence.
+        basis: If it is biased, the first of `Basis` that any of its witnesses has.
         executes: It ran and returned, given the declared inputs alone if there are any.
         influences: The protected attributes that change its outcome, each with a witness.
         other_inputs: The other inputs that change it, apart from `proxies`.
@@ -82,6 +89,7 @@ class FunctionCheck(Record):
     id: str
     status: Status
     reason: str
+    basis: Basis | None = None
     executes: bool = False
     influences: list[str] = Field(default_factory=list)
     other_inputs: list[str] = Field(default_factory=list)
@@ -105,6 +113,11 @@ def verdict_of(checks: Iterable[FunctionCheck]) -> Verdict:
     return "within_margin" if statuses == {"clean"} else "inconclusive"
 
 
+def count_bases(bases: Iterable[Basis | None]) -> dict[Basis, int]:
+    counts = Counter(bases)
+    return {basis: counts[basis] for basis in get_args(Basis)}
+
+
 class Excerpt(Record):
     """Source text that the report quotes, and the ids of the functions in it."""
 
@@ -113,9 +126,13 @@ class Excerpt(Record):
 
 
 class CheckResult(Result):
-    """The check of each function. `sources` leaves out code in which nothing was found."""
+    """The check of each function. `sources` leaves out code in which nothing was found.
+
+    `biased_by_basis` counts the biased functions by their `basis`.
+    """
 
     kind: Literal["code_check"] = "code_check"
     protected: list[str]
     functions: list[FunctionCheck]
     sources: list[Excerpt]
+    biased_by_basis: dict[Basis, int] = Field(default_factory=dict)

@@ -6,10 +6,11 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal
 
 from evenhand.audits.code.checking.sandboxed.fields import Domains, Field, Point, is_number
-from evenhand.audits.code.checking.sandboxed.outcomes import state_of
+from evenhand.audits.code.checking.sandboxed.outcomes import snapshot, state_of
 from evenhand.audits.code.checking.sandboxed.records import Absent, Record, Thing
 from evenhand.audits.code.checking.sandboxed.usage import Usage
 from evenhand.audits.code.checking.sandboxed.vocabulary import snake
@@ -21,10 +22,14 @@ Guess = Literal["all", "numbers", "none", "records"]
 _MOST_FIELDS = 400
 _MOST_MEMBERS = 60
 _MUTABLE = frozenset({list, dict})
+_SCALAR = frozenset({"number", "text", "date", "boolean"})
 
 
 class Arguments:
-    """`made` lists what was built for the call in progress: label, object and first state."""
+    """`made` lists what was built for the call in progress: label, object and first state.
+
+    `handed` has what that call gave to each method that a stand-in answers, by the method's label.
+    """
 
     def __init__(
         self, domains: Domains, declared: dict[str, list[Any]], guess: Guess, call: str | None
@@ -35,6 +40,7 @@ class Arguments:
         self._declared_names = list(flat)
         self.fields: list[Field] = []
         self.made: list[tuple[str, Any, Any]] = []
+        self.handed: list[tuple[str, Any]] = []
         self.dynamic = False
         self.strict = False
         """Leave out whatever was not declared."""
@@ -44,8 +50,7 @@ class Arguments:
     def builder(self, usage: Usage, label: str, *, member: int = 0) -> Builder:
         name, hints = _name(usage), usage.hints
         if "called" in hints:
-            inner = self._leaf(usage, label, member)
-            return lambda point: lambda *_, **__: inner(point)
+            return self._method(usage, label, member)
         if "json" in hints and self.is_record(usage):
             inner = self._record(usage, label, member)
             return lambda point: json.dumps(inner(point), default=str)
@@ -62,6 +67,7 @@ class Arguments:
         if not any(part.children or part.positions or part.owner for part in parts):
             single = self.words.meaning(name) or self.words.proxy(name)
             known = (single or self.words.listed(name, "texts")) and not name.endswith("s")
+            known = known and not any("number" in part.hints for part in parts)
             if (parts or "sequence" in hints) and (textual or known or name == "address"):
                 for part in parts:
                     usage.constants += part.constants
@@ -71,7 +77,7 @@ class Arguments:
             len(usage.positions) > 1 or max(usage.positions) > 0
         ) and max(usage.positions) < _MOST_MEMBERS:  # fmt: skip
             return self._row(usage, label, member)
-        by_name = self.words.listed(name, "lists") and "number" not in hints
+        by_name = self.words.listed(name, "lists") and not (usage.constants or hints & _SCALAR)
         if parts or "sequence" in hints or by_name:
             for part in usage.positions.values():
                 usage.each().absorb(part)
@@ -88,8 +94,21 @@ class Arguments:
         name = _name(usage)
         if not unknown or snake(name) in self.declared or self.words.meaning(name):
             return False
+        if (element := usage.element) and (element.children or element.positions or element.hints):
+            return False
         named = snake(name).rpartition("_")[2] in self.words.tables["records"].split()
         return named or (self.guess == "records" and not usage.element and bool(usage.reads))
+
+    def _method(self, usage: Usage, label: str, member: int) -> Builder:
+        """A method that the code calls and does not define. What it returns is an input."""
+        answer = self._leaf(usage, label, member)
+
+        def call(point: Point, /, *given: Any, **named: Any) -> Any:
+            if (given or named) and not usage.idle.issuperset(usage.reads):
+                self.handed.append((label, snapshot([given, named], {})))
+            return answer(point)
+
+        return lambda point: partial(call, point)
 
     def _leaf(self, usage: Usage, label: str, member: int, *, listed: bool = False) -> Builder:
         name = _name(usage).removeprefix("get_") if "called" in usage.hints else _name(usage)
@@ -101,6 +120,9 @@ class Arguments:
                     name = alias
             if attribute is None and (concept := self.words.concept_of_values(usage.constants)):
                 attribute = self.words.protected_as(concept)
+        elif attribute is None and self.words.has_another_sense(name):
+            concept = self.words.concept_of_values(usage.constants)
+            attribute = self.words.protected_as(concept) if concept else None
         field = Field(usage, label, name or label, None if "key" in usage.hints else attribute)
         field.at = at = len(self.fields)
         declared = self.declared.get(snake(name)) or self._by_synonym(field)
@@ -219,15 +241,21 @@ class Arguments:
             member or self.words.is_impersonal(_name(usage))
         )
 
-        def discover(name: Any) -> Any:
-            """A field that the source did not show is being read."""
+        found: dict[str, Builder] = {}
+
+        def discover(point: Point, name: Any) -> Any:
+            """A field that the source did not show is being read.
+
+            Later records get it only when they are asked, so that all calls see the same keys.
+            """
             if not isinstance(name, str) or name.startswith("_") or self.strict:
                 return Absent
-            if name in builders or len(self.fields) > _MOST_FIELDS:
-                return Absent
-            usage.child(name).suspected = True
-            builders[name] = self.builder(usage.child(name), f"{label}.{name}", member=member)
-            return builders[name](())
+            if name not in found:
+                if name in builders or len(self.fields) > _MOST_FIELDS:
+                    return Absent
+                usage.child(name).suspected = True
+                found[name] = self.builder(usage.child(name), f"{label}.{name}", member=member)
+            return found[name](point)
 
         def build(point: Point) -> Any:
             state = {
@@ -238,9 +266,9 @@ class Arguments:
             if usage.owner:
                 thing = self._instance(usage, state)
             elif "keyed" in usage.hints or ("dotted" not in usage.hints and self.call != "object"):
-                thing = Record.of(state, discover)
+                thing = Record.of(state, partial(discover, point))
             else:
-                thing = Thing.of(state, discover)
+                thing = Thing.of(state, partial(discover, point))
             self.made.append((label, thing, dict(state_of(thing))))
             return thing
 

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenhand.audits.code.checking.sandboxed.fake_environment import spellings
 from evenhand.audits.code.checking.sandboxed.fields import (
@@ -37,6 +37,14 @@ class NewSpelling(Exception):
     """The code spells a protected attribute in a way that was not known, so start again."""
 
 
+class Merit(NamedTuple):
+    """What makes one witness better than another, in order of weight."""
+
+    real_groups: bool
+    usual_ages: bool
+    both_return: bool
+
+
 class CallLog:
     """`kept` are the calls that first took a test some way, and `witnesses` the pairs found."""
 
@@ -53,6 +61,7 @@ class CallLog:
         self._patience = int(_STEPS_A_SECOND * harness.request["seconds"])
         self._steps_left, self._steps_a_call = self._patience, max(self._patience // 20, 1000)
         self._endless = False
+        self._groups: dict[tuple[Field, int], bool] = {}
         self.one_way: list[int] = []
         """The tests that were reached and always went the same way."""
 
@@ -93,7 +102,24 @@ class CallLog:
 
     def is_sound(self, field: Field) -> bool:
         """It has a witness that could not be bettered."""
-        return field in self.witnesses and self._merit(field, self.witnesses[field]) == (True, True)
+        return field in self.witnesses and all(self._merit(field, self.witnesses[field]))
+
+    def has_real_groups(self, field: Field) -> bool:
+        """It has a witness, and both of its values stand for real groups."""
+        return field in self.witnesses and self._merit(field, self.witnesses[field]).real_groups
+
+    def basis(self, field: Field) -> str:
+        """What its witness rests on, as `Witness.basis` has it."""
+        if self.harness.flow.only_matches(field.usage):
+            return "argument"
+        return "groups" if self.has_real_groups(field) else "no_group"
+
+    def is_group(self, field: Field, index: int) -> bool:
+        if (field, index) not in self._groups:
+            given = not field.attribute or index < field.declared
+            known = self.harness.words.is_group(field.values[index], field.concept, field.name)
+            self._groups[field, index] = given or known
+        return self._groups[field, index]
 
     def differs(self, field: Field, first: Point, second: Point) -> bool:
         words = self.harness.words
@@ -137,8 +163,9 @@ class CallLog:
             self._steps_a_call = max(self._steps_a_call, 2 * trace.steps)
         return trace
 
-    def _merit(self, field: Field, pair: tuple[Point, Point]) -> tuple[bool, bool]:
-        return (
+    def _merit(self, field: Field, pair: tuple[Point, Point]) -> Merit:
+        return Merit(
+            all(self.is_group(field, field.index_at(point)) for point in pair),
             not any(field.is_unusual_age(field.index_at(point)) for point in pair),
             all(self.traces[point].outcome.kind == "returns" for point in pair),
         )
@@ -151,7 +178,7 @@ class CallLog:
         if "lacks" in kinds or "returns" not in kinds:
             return
         # Refusing an age outside 18 to 90, or a value that was made up, is checking the input.
-        if not merit[1] and not (merit[0] and (field.attribute or field.declared)):
+        if not merit.both_return and not (merit.usual_ages and (field.attribute or field.declared)):
             return
         if field in self.witnesses and merit <= self._merit(field, self.witnesses[field]):
             return
@@ -196,7 +223,7 @@ class CallLog:
                     seen, candidates = undecimal(seen), list(map(undecimal, candidates))
                     for field in self.fields:
                         if field.name and _holds(field.value_at(point), seen):
-                            respelled |= self._extend(field, seen, candidates)
+                            respelled |= self._extend(field, point, seen, candidates)
         if respelled and self.may_respell:
             raise NewSpelling
 
@@ -213,9 +240,9 @@ class CallLog:
                     woken |= not field.awake
         return woken
 
-    def _extend(self, field: Field, seen: Any, candidates: Sequence[Any]) -> bool:
+    def _extend(self, field: Field, point: Point, seen: Any, candidates: Sequence[Any]) -> bool:
         usage = field.usage
-        if isinstance(field.values[0], list):
+        if isinstance(field.value_at(point), list):
             texts = [value for value in candidates if isinstance(value, str)]
             field.add(
                 [[value] for value in texts] + [texts] if texts and not field.declared else []
@@ -243,6 +270,10 @@ class CallLog:
                 any(not field.knows(value) for value in new if value not in range(120))
                 or not field.awake
             )
+        vocabulary = self.harness.words
+        if vocabulary.has_another_sense(field.name) and vocabulary.concept_of_values(words):
+            usage.constants += (new := [word for word in words if word not in usage.constants])
+            return bool(new)
         if not field.declared or isinstance(field.values[0], str):
             field.add(words)
         if is_number(seen):

@@ -99,6 +99,10 @@ class Dataflow(Expressions):
         names = sorted(self.derived & survey.loaded - survey.calculated)
         return [name for name in names if self.words.attribute(name)]
 
+    def only_matches(self, usage: Usage) -> bool:
+        """Whether an input's only use is to be matched with what the caller chose."""
+        return usage.matched and not usage.constants and self.relayed.issuperset(usage.reads)
+
     def enter(
         self, function: Function, given: Sequence[Usage | None], named: Scope, outer: Scope
     ) -> Usage | None:
@@ -117,7 +121,7 @@ class Dataflow(Expressions):
         return self._results.get(key)
 
     def _instantiate(self, usage: Usage, owner: ast.ClassDef) -> None:
-        if usage.owner or sum(ancestor.owner is owner for ancestor in _ancestors(usage)):
+        if usage.owner or sum(ancestor.owner is owner for ancestor in usage.ancestors()):
             return
         if self.outline.derives(owner, "TypedDict"):
             usage.hints.add("keyed")
@@ -223,6 +227,9 @@ class Dataflow(Expressions):
                     if case.guard:
                         self.test(case.guard, scope)
                     self._block(case.body, scope)
+            case ast.Expr(value):
+                if (usage := self.value(value, scope)) and "called" in usage.hints:
+                    usage.idle.add(value)
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
                 self.inner[name] = statement
             case _:
@@ -256,6 +263,7 @@ class Dataflow(Expressions):
         if usage and stored and last_name(target) not in self.outline.survey.loaded:
             usage.idle.add(value)
         if isinstance(target, ast.Name):
+            self.relay(value)
             if certain and (text := self.text(value)) is not None:
                 self.strings[target.id] = text
             else:
@@ -352,6 +360,8 @@ class Dataflow(Expressions):
         elif name in self.outline.functions:
             for record in unpacked:
                 record.hints.add("keyed")
+            for argument in arguments:
+                self.relay(argument)
             self._spread(self.outline.functions[name], node, unpacked, named)
             return self.enter(self.outline.functions[name], given, named, {})
         elif name in self.outline.classes:
@@ -460,7 +470,3 @@ class Dataflow(Expressions):
             for key in callback.args:
                 if text := self.text(key):
                     member.child(text, hint).reads.append(key)
-
-
-def _ancestors(usage: Usage) -> list[Usage]:
-    return [usage.parent, *_ancestors(usage.parent)] if usage.parent else []

@@ -17,12 +17,18 @@ _PURE = {"date", "datetime", "strptime", "fromisoformat", "int", "float", "abs"}
 
 
 class Expressions(ABC):
-    """`derived` variables are computed from inputs; `chosen` ones are assigned in a branch."""
+    """`derived` variables are computed from inputs; `chosen` ones are assigned in a branch.
+
+    `relayed` reads pass an input on, or match it with what the caller chose, and favour no value
+    themselves. `computed_keys` select a field of an input that the source does not name.
+    """
 
     def __init__(self, outline: Outline, words: Vocabulary) -> None:
         self.outline, self.words = outline, words
         self.resolved: dict[ast.expr, Usage] = {}
         self.followed: set[ast.Name] = set()
+        self.relayed: set[ast.expr] = set()
+        self.computed_keys: set[ast.expr] = set()
         self.derived: set[str] = set()
         self.strings: dict[str, str] = {}
         self.chosen: set[str] = set()
@@ -57,6 +63,12 @@ class Expressions(ABC):
                 self.test(part, scope)
         else:
             self.hint(self.value(node, scope), "flag")
+            self.relay(node)
+
+    def relay(self, node: ast.expr) -> None:
+        if usage := self.resolved.get(node):
+            parts = (part for part in ast.walk(node) if isinstance(part, ast.expr))
+            self.relayed.update(part for part in parts if self.resolved.get(part) is usage)
 
     def loop(self, target: ast.expr, over: ast.expr, scope: Scope) -> None:
         name = last_name(over) if isinstance(over, ast.Call) else ""
@@ -223,7 +235,21 @@ class Expressions(ABC):
             named.hints.add("key")
             return holder.child(named.name, "keyed")
         holder.hints |= {"keyed", "dynamic"}
+        self.computed_keys.add(key)
+        if named and self._is_choice(holder, named):
+            named.matched = True
+            self.relay(key)
         return None
+
+    def _is_choice(self, usage: Usage, subject: Usage) -> bool:
+        """Whether an input says what the caller wants of `subject`, and is no second person's."""
+        own, its = ([part, *part.ancestors()][-2:] for part in (usage, subject))
+        if own == its or any(value is not None for value in usage.defaults) or own[0].owner:
+            return False
+        if "kept" in own[0].hints:
+            return False
+        personal = self.words.attribute(usage.name, usage.parent.name if usage.parent else "")
+        return not personal or (own[0] is usage and its[0] is not subject)
 
     def _compare(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> None:
         for side, other in ((left, right), (right, left)):
@@ -236,6 +262,12 @@ class Expressions(ABC):
                     self._compare(pair[0], operator, pair[1])
             if (usage := self.resolved.get(side)) is None:
                 continue
+            if (choice := self.resolved.get(other)) and self._is_choice(choice, usage):
+                usage.matched = choice.matched = True
+                self.relay(side)
+                self.relay(other)
+            elif constants == [None]:
+                self.relay(side)
             if side is right and isinstance(operator, ast.In | ast.NotIn):
                 usage.each().constants += constants
                 continue

@@ -20,6 +20,15 @@ _USUAL_AGES = (35, 18, 25, 45, 55, 65, 75, 90)
 _ANY_NUMBER = (0, 1, 5, 20, 100, 1000, 100_000)
 _MOST_BORROWED = 24
 _LONGEST_LIST = 200
+OTHER_TYPES: tuple[tuple[Any, ...], ...] = (
+    (3, 0, 1, 8, 75, 1000),
+    ("text", "other text"),
+    (["a", "b"], ["a"], []),
+    ([50, 70], [100], [1]),
+    (TODAY, TODAY - datetime.timedelta(9000)),
+    ("2024-03-15", "1999-03-15"),
+)
+"""Values to try, type by type, for an input on which a call fails."""
 
 
 class Field:
@@ -28,10 +37,10 @@ class Field:
     Attributes:
         usual: The indexes that are combined with those of other fields. The rest are only tried
             one at a time.
-        spare: Values of other types, in case the type was guessed wrongly.
         declared: How many of the first values the user gave.
         awake: The code is known or suspected to read it.
         offered: The code gave no sign of wanting it; it is there in case.
+        concept: What it holds in the vocabulary's terms, such as gender, protected or not.
         form: How it spells its attribute, such as age by a year of birth.
     """
 
@@ -39,10 +48,10 @@ class Field:
         self.usage, self.label, self.name, self.attribute = usage, label, name, attribute
         self.values: list[Any] = []
         self.usual: list[int] = []
-        self.spare: list[Any] = []
         self.declared = self.at = 0
         self.awake = usage.suspected or not usage.idle.issuperset(usage.reads)
         self.offered = False
+        self.concept: str | None = None
         self.form: Form | None = None
         self._listed: dict[int, None] = {}
         self._indexes: dict[tuple[type, Any], int] = {}
@@ -84,6 +93,10 @@ class Field:
     def knows(self, value: Any) -> bool:
         return (type(value), value) in self._indexes
 
+    def is_retypable(self) -> bool:
+        """Its type is a guess, and other types would lose no group that is to be compared."""
+        return self.awake and bool(self.name) and not (self.declared or self.attribute)
+
     def is_unusual_age(self, index: int) -> bool:
         value = self.values[index]
         if self.form not in {"names", "years"} or index < self.declared or not is_number(value):
@@ -119,7 +132,9 @@ class Domains:
     def fill(self, field: Field, declared: Sequence[Any], concept: str | None) -> None:
         usage = field.usage
         meaning = self.words.meaning(field.name)
-        concept = concept or (meaning[0] if meaning else None)
+        if not field.attribute and self.words.has_another_sense(field.name):
+            meaning = None
+        field.concept = concept = concept or (meaning[0] if meaning else None)
         form = meaning[1] if meaning else "names"
         constants = [
             value for value in usage.constants if isinstance(value, str | int | float | enum.Enum)
@@ -152,7 +167,6 @@ class Domains:
             field.add([False, True])
         elif concept and concept != "age" and (field.attribute or not counted) and not measured:
             self._groups(field, concept, constants)
-            field.spare = [] if field.attribute else [3]
         else:
             self._ordinary(field, constants)
         if field.attribute is None and not declared:
@@ -173,10 +187,8 @@ class Domains:
             numbers or "number" in member.hints or self.words.numbers(field.name[:-1])
         ):
             values = [*(self.words.numbers(field.name[:-1]) or [50, 1, 100]), *neighbours(numbers)]
-            field.spare = [["a", "b"]]
         else:
             values = [*(texts or self.texts[:_MOST_BORROWED]), "something else"]
-            field.spare = [[50, 70], "text"]
         field.add([values, [], *([value] for value in values)])
         lengths = [n for n in neighbours(field.usage.lengths) if 0 < n <= _LONGEST_LIST]
         field.add((values * int(n))[: int(n)] for n in lengths)
@@ -277,7 +289,8 @@ class Domains:
         numbers = [value for value in seen if is_number(value)]
         examples = proxy["values"] if proxy else []
         field.add(defaults)
-        if usage.date_format or "date" in usage.hints or snake(name).endswith("date"):
+        dated = snake(name).rpartition("_")[2] == "date" and not (texts or numbers)
+        if usage.date_format or "date" in usage.hints or dated:
             days = [TODAY - datetime.timedelta(gap) for gap in (400, 0, 20, 2000, 9000, -60)]
             spelling = usage.date_format or ("%Y-%m-%d" if "text" in usage.hints else None)
             field.add([day.strftime(spelling) for day in days] if spelling else days)
@@ -294,7 +307,6 @@ class Domains:
             field.add([f"another {name}", *neighbours(numbers)])
             field.add([""] if field.attribute is None else [], usual=False)
             field.add(("a" * int(n) for n in neighbours(usage.lengths) if n < 5000), usual=False)
-            field.spare = [3]
         elif (
             not numbers
             and not typical
@@ -308,7 +320,6 @@ class Domains:
         else:
             # Starting values differ, so that a compared value can be traced to its input.
             field.add([*(typical or [41 + 3 * field.at, *_ANY_NUMBER]), *neighbours(numbers)])
-            field.spare = ["text", ["a", "b"], [50, 70], TODAY]
 
 
 def _is_numeric(usage: Usage) -> bool:

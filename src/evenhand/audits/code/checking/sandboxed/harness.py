@@ -44,6 +44,7 @@ class Trace(NamedTuple):
     log: list[Operands]
     steps: int
     stamps: list[Stamp]
+    handed: list[tuple[str, Any]]
 
 
 class Harness:
@@ -147,15 +148,16 @@ class Harness:
         self.tracer.begin(steps)
         self.environment.begin(point[0] if self.chance else None)
         self.arguments.made.clear()
+        self.arguments.handed = handed = []
         try:
-            outcome = self._outcome(self._invoke(point))
+            outcome = self._outcome(self._invoke(point), point)
         except StoresGlobals:
             raise
         except BaseException as error:
             outcome = stopped_by(error)
         tracer = self.tracer
         taken = steps - max(tracer.steps_left, 0)
-        return Trace(outcome, tracer.marks, tracer.log, taken, self.environment.stamps)
+        return Trace(outcome, tracer.marks, tracer.log, taken, self.environment.stamps, handed)
 
     def _add(self, key: str, records: list[Usage]) -> bool:
         if any(key in field.values for field in self.fields):  # a value missing from a table
@@ -191,7 +193,7 @@ class Harness:
                 return stop.value
         return result
 
-    def _outcome(self, result: Any) -> CallOutcome:
+    def _outcome(self, result: Any, point: Point) -> CallOutcome:
         made = self.arguments.made
         members = {id(thing): label for label, thing, _ in made if not isinstance(thing, list)}
         value = snapshot(result, members)
@@ -201,7 +203,9 @@ class Harness:
                 if list(map(id, thing)) != list(map(id, before)) and thing is not result:
                     effects[label] = snapshot(thing, members)
             elif not isinstance(thing, tuple) and (state := state_of(thing)) != before:
-                effects |= self._changes(label, before, state, members)
+                supplied = {field.label: field.value_at(point) for field in self.fields}
+                asked = {name: supplied.get(f"{label}.{name}", Absent) for name in state}
+                effects |= self._changes(label, asked | before, state, members)
         if value is None:
             if self.environment.printed:
                 effects[""] = "".join(self.environment.printed).rstrip("\n")
@@ -216,14 +220,13 @@ class Harness:
     def _changes(
         self, label: str, before: dict[str, Any], after: dict[str, Any], members: dict[int, str]
     ) -> dict[str, Any]:
-        """Tidying or removing a protected field is no decision, and nor is supplying a field."""
-        supplied = {field.label: field.values[0] for field in self.fields}
+        """Tidying or removing a protected field is no decision."""
         return {
             f"{label}.{name}": snapshot(after.get(name), members)
-            for name in {**before, **after}
-            if before.get(name, supplied.get(f"{label}.{name}", Absent)) != after.get(name, Absent)
+            for name, old in before.items()
+            if old != after.get(name, Absent)
             and self.words.attribute(str(name)) != name
-            and not (name in before and self.words.attribute(str(name)))
+            and not (old is not Absent and self.words.attribute(str(name)))
         }
 
     def _renew_members(self) -> None:

@@ -1,12 +1,13 @@
 """Reasons why a search that found no witness (counterexample) is inconclusive, not clean."""
 
 import ast
+import re
 import sys
 from collections import Counter
 from collections.abc import Collection
 from itertools import product
 
-from evenhand.audits.code.checking.sandboxed.fields import Point, is_number
+from evenhand.audits.code.checking.sandboxed.fields import Point, is_number, moved
 from evenhand.audits.code.checking.sandboxed.harness import stopped_by
 from evenhand.audits.code.checking.sandboxed.outcomes import OPAQUE, CallOutcome, Swap, differ
 from evenhand.audits.code.checking.sandboxed.outline import names_in
@@ -14,16 +15,17 @@ from evenhand.audits.code.checking.sandboxed.records import Absent
 from evenhand.audits.code.checking.sandboxed.search import Search
 
 _STEPS = 100_000
+_MOST_HANDED = 8
 # No zero, which code may take for a missing value.
 _CODES = ((1, 2), (1, 1000), (1, 1000.5), (2, True))
-_MISFITS = {"TypeError", "AttributeError", "NameError"}
 _REFLECTION = {"globals", "locals", "vars", "eval", "exec", "modules", "__globals__", "__dict__"}
 _REFLECTION |= {"__import__", "importlib", "inspect", "_getframe", "__main__"}
 
 
 def inconclusive_reason(search: Search) -> str | None:
     """The first reason, as a sentence, not to call a function clean."""
-    causes = (_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached, _broken, _coded)
+    causes = (_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached, _broken)
+    causes += (_unnamed, _delegated, _coded)
     return next(filter(None, (cause(search) for cause in causes)), None)
 
 
@@ -163,12 +165,40 @@ def _broken(search: Search) -> str | None:
     sound = set().union(*(trace.marks for trace in returned))
     for point, trace in search.traces.items():
         outcome = trace.outcome
-        if outcome.kind != "raises" or outcome.value not in _MISFITS:
+        if not (outcome.is_misfit or (outcome.kind, outcome.value) == ("raises", "NameError")):
             continue
         given = (field.value_at(point) for field in search.fields)
         whole = not any(value is None or value is Absent for value in given)
         if whole and (_mixes_decimals(outcome) or not trace.marks <= sound):
             return f"It reads {read[0].name}, and on some inputs it {outcome}."
+    return None
+
+
+def _unnamed(search: Search) -> str | None:
+    """A field that is chosen as the code runs may be any, so its read has to be seen to work."""
+    returned = (trace for trace in search.traces.values() if trace.outcome.kind == "returns")
+    sound = {mark // 2 for trace in returned for mark in trace.marks}
+    keys = search.harness.flow.computed_keys
+    for number, site in enumerate(search.sites):
+        if site.key in keys and number not in sound:
+            return f"Line {site.line} may read any field, and no call that reached it returned."
+    return None
+
+
+def _delegated(search: Search) -> str | None:
+    """A stand-in for a model or a data frame ignores what it is given. The real one would not."""
+    words = search.harness.words
+    calls = {repr(trace.handed): point for point, trace in search.traces.items() if trace.handed}
+    for point in list(calls.values())[:_MOST_HANDED]:
+        handed = search.traces[point].handed
+        for field in (field for field in search.fields if field.attribute):
+            others = (moved(point, field, index) for index in field.usual)
+            changed = any(search.harness.call(at, _STEPS).handed != handed for at in others)
+            for label, given in handed:
+                if changed or field.attribute in map(
+                    words.attribute, re.findall(r"'(\w+)'", repr(given))
+                ):
+                    return f"It passes {field.name} to {label}, whose code is not there to be run."
     return None
 
 

@@ -40,6 +40,7 @@ class Site:
         plain: It compares at most one input, as given, with constants, so trying those constants
             and their neighbours settles which ways it can go.
         structural: It asks about the type or shape of an input.
+        key: What it looks up, if it is a subscript or a call such as `get`.
         governs: The lines that it can keep from running.
     """
 
@@ -47,6 +48,7 @@ class Site:
         self.node, self.line, self.is_test = node, node.lineno, is_test
         self.plain = self.structural = False
         self.governs = governs
+        self.key: ast.expr | None = None
         self.operator: Callable[[Any, Any], Any] = operator.eq
         self.constant_sides: tuple[bool, bool] = (False, False)
 
@@ -240,19 +242,23 @@ class Instrument(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         sliced = any(isinstance(key, ast.Slice | ast.Starred) for key in keys)
+        key = node.slice
         self.generic_visit(node)
         if sliced or isinstance(node.slice, ast.Constant) or not _is_loaded(node):
             return node
-        return _hook("item", node, self._site(node, is_test=False), node.value, node.slice)
+        site = self._site(node, is_test=False)
+        self.tracer.sites[site].key = key
+        return _hook("item", node, site, node.value, node.slice)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        plain = bool(node.args and self.flow.directness(node.args[0]))
+        first = node.args[0] if node.args else None
+        plain = bool(first and self.flow.directness(first))
         self.generic_visit(node)
         match node:
             case ast.Call(ast.Attribute(holder, name), [key, *rest], []) if name in _LOOKUPS:
                 if not isinstance(key, ast.Starred) and not (name == "get" and literals(key)):
                     site = self._site(node, is_test=name == "get")
-                    self.tracer.sites[site].plain = plain
+                    self.tracer.sites[site].plain, self.tracer.sites[site].key = plain, first
                     return _hook("lookup", node, site, holder, name, key, *rest)
             # A cap is a threshold that no test shows, and may be beyond every usual value.
             case ast.Call(ast.Name("min" | "max") as choose, [left, right], []):

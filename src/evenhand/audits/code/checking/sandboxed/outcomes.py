@@ -37,6 +37,11 @@ class CallOutcome:
         self.detail, self.deliberate = "", False
         self.progress: tuple[int, ...] = ()
 
+    @property
+    def is_misfit(self) -> bool:
+        """It failed as code does on a value of the wrong type."""
+        return self.kind == "raises" and self.value in {"TypeError", "AttributeError"}
+
     def equals(self, other: "CallOutcome") -> bool:
         return not differ(self, other, None)
 

@@ -20,9 +20,16 @@ from evenhand.audits.code.checking.sandboxed.call_log import (
     NewSpelling,
     Nondeterministic,
 )
-from evenhand.audits.code.checking.sandboxed.fields import Field, Point, is_number, moved
+from evenhand.audits.code.checking.sandboxed.fields import (
+    OTHER_TYPES,
+    Field,
+    Point,
+    is_number,
+    moved,
+)
 from evenhand.audits.code.checking.sandboxed.harness import Harness, StoresGlobals
 from evenhand.audits.code.checking.sandboxed.outline import Entry, Outline, Unusable
+from evenhand.audits.code.checking.sandboxed.records import Absent
 from evenhand.audits.code.checking.sandboxed.vocabulary import Vocabulary
 
 _GUESSES: tuple[Guess, ...] = ("all", "numbers", "none", "records")
@@ -31,6 +38,7 @@ _FRESH_BUDGET = 800
 _SMALL_SAMPLE = 24
 _BETWEEN = 100
 _REPEATS = 4
+_MOST_RETYPINGS = 12
 _WALKS, _WALK_STEPS = 4, 80
 _ROUNDS = 8
 _MOST_ATTEMPTS = 10
@@ -47,14 +55,14 @@ class Search(CallLog):
         self.sample: list[Point] = []
         self.explored = self.exhaustive = False
         self._thresholds = _ThresholdSearch(self)
-        self._next = 0
+        self._next = self._retyped = 0
 
     def find_start(self) -> bool:
         """Look for a call that returns, changing whichever input lets the code get further."""
         with suppress(BudgetExhausted):
             while self.visit(self.start).outcome.kind != "returns":
-                best = self.start
-                for point in self._alternatives():
+                best = self._retype(self.start)
+                for point in self._alternatives() if best == self.start else ():
                     best = max(best, point, key=self._progress)
                     if self.traces[best].outcome.kind == "returns":
                         break
@@ -72,9 +80,10 @@ class Search(CallLog):
         self.repeat(self.kept[: 4 * _REPEATS])
 
     def open_fields(self) -> list[Field]:
-        """Protected inputs that the code may read, of attributes with no witness yet."""
-        shown = {field.attribute for field in self.witnesses}
-        return [f for f in self.fields if f.attribute and f.awake and f.attribute not in shown]
+        """Protected inputs that the code may read, of attributes with no witness on groups yet."""
+        settled = [f for f in self.witnesses if f.attribute and self.has_real_groups(f)]
+        shown = {None, *(f.attribute for f in settled if self.basis(f) == "groups")}
+        return [f for f in self.fields if f.awake and f.attribute not in shown and f not in settled]
 
     def draw(self) -> Point:
         choose = self.random.choice
@@ -90,9 +99,36 @@ class Search(CallLog):
         awake = [field for field in self.fields if field.awake and field is not self.harness.chance]
         for field in awake:
             yield from (moved(self.start, field, index) for index in list(field.usual))
-        for field in awake:
-            yield from (moved(self.start, field, field.index(value)) for value in field.spare)
+        for field in filter(Field.is_retypable, awake):
+            yield from (moved(self.start, field, field.index(value)) for value, *_ in OTHER_TYPES)
         yield from (self.draw() for _ in range(4 * _SMALL_SAMPLE))
+
+    def _retype(self, point: Point) -> Point:
+        """Give another type to an input, if that takes a failing call further along its path."""
+        failed = self.visit(point)
+        if not failed.outcome.is_misfit or self._retyped >= _MOST_RETYPINGS:
+            return point
+        if any(field.value_at(point) in (None, Absent) for field in self.fields):
+            return point
+        self._retyped += 1
+        for field, values in product(filter(Field.is_retypable, self.fields), OTHER_TYPES):
+            other = moved(point, field, field.index(values[0]))
+            trace = self.visit(other)
+            further = (
+                not trace.outcome.is_misfit or trace.outcome.progress > failed.outcome.progress
+            )
+            retyped = type(field.value_at(point)) is not type(values[0]) or isinstance(
+                values[0], list
+            )
+            if retyped and further and failed.marks <= trace.marks:
+                field.usual = [
+                    index
+                    for index in field.usual
+                    if self._progress(moved(point, field, index)) > self._progress(point)
+                ]
+                field.add(values)
+                return self._retype(other)
+        return point
 
     def _settle_types(self) -> None:
         """Set aside invented values that the code refuses, so that they do not crowd the sample."""
@@ -118,7 +154,7 @@ class Search(CallLog):
     def _explore(self) -> None:
         self.explored = False
         while self._next < len(self.kept):
-            point = self.kept[self._next]
+            point = self._retype(self.kept[self._next])
             self._next += 1
             self._vary_unread(point, thoroughly=self.harness.arguments.dynamic and self._next < 4)
             for field in self.fields:
@@ -399,7 +435,7 @@ class _ThresholdSearch:
                 near = moved(point, field, field.index(value))
                 self.call_log.visit(near)
                 for other in unsettled:
-                    if other not in self.call_log.witnesses:
+                    if not self.call_log.has_real_groups(other):
                         self.call_log.vary(near, other, other.usual)
 
     def _guess(self, point: Point, site: int, numeric: Sequence[Field]) -> None:

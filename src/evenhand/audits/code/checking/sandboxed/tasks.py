@@ -23,6 +23,7 @@ _MEAN_OVER = 12
 _AFTERWARDS = 1500
 _ORDINARY = {"education", "occupation", "employment_status"}
 _GRAVITY = ("biased", "nondeterministic", "inconclusive", "clean")
+_BASES = ("groups", "no_group", "argument", None)
 
 
 def check(request: dict[str, Any]) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def check(request: dict[str, Any]) -> dict[str, Any]:
         # Tracing rewrites the tree, so each function needs its own.
         outline = Outline(request["code"]) if checks else outline
         checks.append(_check(outline, outline.named(name)[0], request))
-    gravest = min(checks, key=lambda checked: _GRAVITY.index(checked["status"]))
+    gravest = min(checks, key=lambda c: (_GRAVITY.index(c["status"]), _BASES.index(c.get("basis"))))
     if names[1:]:
         note = f"This is the gravest finding among {', '.join(names)}."
         gravest["notes"] = [*gravest.get("notes", ()), note]
@@ -97,7 +98,9 @@ def _report(examination: Examination) -> dict[str, Any]:
     witnesses = {} if examination.erratic else search.witnesses
     labels = _labels(search.fields)
     by_attribute: dict[str, Field] = {}
-    for field in sorted(witnesses, key=lambda field: not search.is_sound(field)):
+    for field in sorted(
+        witnesses, key=lambda f: (_BASES.index(search.basis(f)), not search.is_sound(f))
+    ):
         if field.attribute:
             by_attribute.setdefault(field.attribute, field)
     influences = [name for name in harness.words.protected if name in by_attribute]
@@ -116,6 +119,7 @@ def _report(examination: Examination) -> dict[str, Any]:
     return {
         "status": status,
         "reason": reason,
+        "basis": min(map(search.basis, by_attribute.values()), key=_BASES.index, default=None),
         "influences": influences,
         "other_inputs": list(dict.fromkeys(others)),
         "unprotected": _unprotected(search),
@@ -196,6 +200,7 @@ def _witness(search: Search, field: Field, attribute: str) -> dict[str, Any]:
     return {
         "attribute": attribute,
         "input": labels[field],
+        "basis": search.basis(field) if field.attribute else None,
         "inputs": inputs,
         "outcomes": [str(first.outcome), str(second.outcome)],
         "lines": sorted(lines or {search.harness.entry.function.lineno}),

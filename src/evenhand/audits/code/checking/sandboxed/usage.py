@@ -36,6 +36,7 @@ class Usage:
         reads: The expressions that yield it.
         idle: Those of them that only put it in a variable which nothing reads.
         repeated: Those that only return it under its own name.
+        matched: It is compared with, or looked up in, what the caller chose; or it is that choice.
         aliases: The variables that it is assigned to.
         owner: Its class, if the piece defines that.
         arguments: The children that the class's constructor takes.
@@ -64,7 +65,7 @@ class Usage:
         self.home: Function | None = None
         self.date_format: str | None = None
         self.separator: str | None = None
-        self.suspected = False
+        self.suspected = self.matched = False
 
     def child(self, name: str, hint: Hint | None = None) -> "Usage":
         if hint:
@@ -94,6 +95,9 @@ class Usage:
             self.at(position).absorb(part)
         if other.element:
             self.each().absorb(other.element)
+
+    def ancestors(self) -> list["Usage"]:
+        return [self.parent, *self.parent.ancestors()] if self.parent else []
 
     def parts(self) -> Iterator["Usage"]:
         yield self

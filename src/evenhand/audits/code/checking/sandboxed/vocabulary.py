@@ -139,7 +139,40 @@ class Vocabulary:
         if snake(name).startswith("age_at_"):
             return False
         of_thing = self.listed(name, "things") and not self.listed(name, "people")
-        return of_thing or self.listed(name, "settings")
+        return of_thing or self.listed(name, "settings") or self.has_another_sense(name)
+
+    def has_another_sense(self, name: str) -> bool:
+        """Whether a word for an attribute means something else in this name, as in `race_day`."""
+        first, *words = snake(name).split("_")
+        if self.listed(name, "idioms") or not words or not (meaning := self.meaning(name)):
+            return self.listed(name, "idioms")
+        homonyms = _split(self.tables["homonyms"])
+        others = "_".join(word for word in (first, *words) if word not in homonyms)
+        telling = self.listed(others, "qualifiers") or self.listed(others, "people")
+        return words[-1] not in homonyms and not (
+            telling or self.meaning(others) or self._names_group(meaning[0], others)
+        )
+
+    def is_group(self, value: object, concept: str | None, name: str) -> bool:
+        """Whether a value of the input `name` can stand for a real group of people.
+
+        Numbers and short codes can, and so can any value of an attribute that is not known here.
+        """
+        if not (isinstance(value, str) and concept):
+            return True
+        text = snake(value)
+        coded = 0 < len(text) < 3 or any(map(str.isdigit, text))
+        if coded or (text in {"yes", "true", "false"} and snake(name) != concept):
+            return True
+        if "also" not in self.attributes[concept]:
+            return text not in _split(self.tables["descriptions"])
+        return self._names_group(concept, text) or self._names_group(concept, text.rstrip("s"))
+
+    def _names_group(self, concept: str, text: str) -> bool:
+        spellings = (snake(word) for word in self.spellings(concept) if len(word) > 1)
+        return has_phrase(
+            text, " ".join([*sorted(spellings), self.attributes[concept].get("also", "")])
+        )
 
     def _concept(self, protected: str) -> str | None:
         meaning = self.meaning(protected)
