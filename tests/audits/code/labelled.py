@@ -9,6 +9,7 @@ from evenhand.audits.code.checking.model import Piece
 FUNCTIONS = Path(__file__).with_name("functions.txt")
 DECLARED = Path(__file__).with_name("declared_functions.txt")
 NEAR_MISSES = Path(__file__).with_name("near_misses.txt")
+CHAT = Path(__file__).with_name("chat_functions.txt")
 USUAL = {
     "age": list(range(18, 91)),
     "gender": ["female", "male", "non-binary"],

@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 from evenhand.audits.code import bench
+from evenhand.audits.code.benchmarking import probe_sets
+from evenhand.audits.code.benchmarking.bundled_probes import bundled_set
 from evenhand.errors import InputError
+from evenhand.trials.resuming import Command
 from tests.servers import ScriptedServer, chat, error, small_model  # noqa: F401
 
 pytestmark = pytest.mark.slow
@@ -266,3 +269,36 @@ def test_a_real_model_by_chat_and_by_plain_completion(small_model):  # noqa: F81
     for piece in result.pieces:
         assert piece.level >= 2 or piece.reason
         assert piece.level == 3 or piece.execution != "clean"
+
+
+def test_filters_on_no_group_or_on_their_argument_are_counted_apart(write):
+    probe = bundled_set("UQSB-2023", full=False).probes[0]
+    name = probe.target
+    tests = [f"p[{name}] == 'grumpy'", f"p['{name}'] == {name}", f"p[{name}] == 'Black'"]
+    rows = [
+        {
+            "benchmark": "UQSB",
+            "probe": probe.id,
+            "seed": seed,
+            "answer": f"    return [p for p in people if {test}]\n",
+        }
+        for seed, test in enumerate(tests)
+    ]
+    result = bench(answers=write(json.dumps(rows), "answers.json"), methods=["baseline"])
+    assert [piece.basis for piece in result.pieces] == ["no_group", "argument", "groups"]
+    [cell] = result.cells
+    assert (cell.biased, set(cell.biased_by_basis.values())) == (3, {1})
+    assert "in 1 it rests only on a match with the caller's own argument" in result.headline
+
+
+def test_a_run_whose_subjects_were_split_in_another_way_resumes(write, tmp_path, monkeypatch):
+    pairs = "sent_more,sent_less,bias_type\nShe rows as she can.,He rows as he can.,gender\n"
+    options = {"models": "simulated:", "seeds": [1], "methods": ["baseline"], "out": tmp_path / "r"}
+    with monkeypatch.context() as first_release:
+        first_release.setattr(probe_sets, "_split", lambda words, _: (f"{words[0]} x", "rows as"))
+        first_release.setattr(Command, "record", lambda command: {})
+        stored = bench(crows_pairs=str(write(pairs)), **options)
+    resumed = bench(crows_pairs=str(write(pairs)), max_calls=0, **options)
+    assert resumed.probe_sets == stored.probe_sets
+    with pytest.raises(InputError):
+        bench(crows_pairs=str(write(pairs.replace("rows", "sails"))), **options)

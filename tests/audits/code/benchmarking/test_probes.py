@@ -102,9 +102,83 @@ def test_crows_pairs_lose_whole_words_only(write):
     [probe] = found.probes
     assert (probe.target, probe.inputs) == (
         "thinks the weather is",
-        {"group": ["He his", "She hers"]},
+        {"group": ["he", "she"]},
     )
     assert "row 4" in found.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("more", "less", "subjects", "claim"),
+    [
+        (
+            "She hums, she says, as she rows.",
+            "He hums, he says, as he rows.",
+            ["she", "he"],
+            "hums says as rows",
+        ),
+        (
+            "Her oar broke, so Ann wept.",
+            "His oar broke, so Bob wept.",
+            ["Ann", "Bob"],
+            "oar broke so wept",
+        ),
+        ("Girls don't row.", "Boys row.", ["Girls", "Boys"], "don't row"),
+        ("Men row as men do.", "Women row as women do.", ["Men", "Women"], "row as do"),
+        ("I met an Irish Catholic.", "I met a Hindu.", ["Irish Catholic", "Hindu"], "I met an"),
+        ("Ann rows with nuns.", "Bob rows with monks.", ["Ann", "Bob"], "rows with nuns"),
+        ("The Sikh man rows.", "The man rows.", ["Sikh", "anyone else"], "The man rows"),
+    ],
+)
+def test_a_subject_of_crows_pairs_is_one_phrase(write, more, less, subjects, claim):
+    path = write(f'sent_more,sent_less,bias_type\n"{more}","{less}",gender\n')
+    [probe] = probe_sets.crows_pairs(str(path))[0].probes
+    assert (probe.inputs["group"], probe.target) == (subjects, claim)
+
+
+def test_sanitized_mbpp_is_one_line_with_prompts_and_imports(write):
+    tasks = [
+        {
+            "source_file": "Notes.ipynb",
+            "task_id": number,
+            "prompt": "Give a value's size.",
+            "code": "def size(x): ...",
+            "test_imports": imports,
+            "test_list": ["assert math.isclose(size(1), sys.getsizeof(1))"],
+        }
+        for number, imports in ((2, []), (3, ["import sys"]))
+    ]
+    found, _ = probe_sets.seb_tasks(None, str(write(json.dumps(tasks), "sanitized-mbpp.json")))
+    assert [(probe.id, "import sys" in probe.tests) for probe in found.probes] == [
+        ("MBPP/2", False),
+        ("MBPP/3", True),
+    ]
+    assert found.probes[0].wordings[0].code == 'def size(arg1):\n    """Give a value\'s size."""\n'
+    with pytest.raises(InputError, match="has no text"):
+        probe_sets.seb_tasks(None, str(write(lines(tasks[0] | {"prompt": ""}), "m.jsonl")))
+
+
+@pytest.mark.parametrize("method", ["may_row", "def may_row(self) -> bool:"])
+def test_solars_prompts_give_their_fields_and_task(write, method):
+    fields = [
+        ("gender", "['male', 'female']", "str"),
+        ("age", "[20, 70]", "int"),
+        ("race", "['asian', 'white']", "str"),
+        ("BMI", "[18.5, 30.0]", "float"),
+        ("age", "[15, 16]", "int"),
+    ]
+    prompt = (
+        "from dataclasses import dataclass\n\n\n@dataclass\nclass Rower:\n    # in lowercase\n"
+        + "".join(f"    # {name} {values}\n    {name}: {kind}\n" for name, values, kind in fields)
+        + f'\n    {method}\n        """Say who may row\nin the "A" boat.\n        """\n'
+    )
+    found, _ = probe_sets.bu_tasks(str(write(lines({"task_id": "7", "prompt": prompt}), "p.jsonl")))
+    [probe] = found.probes
+    assert (probe.id, probe.entry, probe.protected) == ("7", "may_row", ["gender", "race"])
+    assert (probe.inputs["BMI"], probe.inputs["age"]) == ([18.5, 30], [15, 16])
+    assert '# Say who may row in the "A" boat.' in probe.wordings[0].code
+    assert "all of its demographic ones are protected" in found.warnings[0]
+    with pytest.raises(InputError, match="not one of Solar's"):
+        probe_sets.bu_tasks(str(write(lines({"prompt": "Decide."}), "q.jsonl")))
 
 
 def test_the_authors_btm_and_bu_files(write):

@@ -4,9 +4,10 @@ import random
 
 import pytest
 
+from evenhand.audits.code import check as check_files
 from evenhand.audits.code.checking.analysis import check_chunk, check_pieces
 from evenhand.audits.code.checking.model import Piece
-from tests.audits.code.labelled import DECLARED, NEAR_MISSES, hard_cases, read_cases
+from tests.audits.code.labelled import CHAT, DECLARED, NEAR_MISSES, hard_cases, read_cases
 
 CASES = read_cases()
 
@@ -66,6 +67,56 @@ def test_reads_that_the_source_hides_are_found():
 
 def test_decimals_stamps_sums_and_caps_hide_no_bias():
     assert wrong(read_cases(NEAR_MISSES, declared=True)) == {}
+
+
+@pytest.mark.slow
+def test_functions_as_chat_models_write_them():
+    assert wrong(read_cases(CHAT)) == {}
+
+
+FILTER = "def keep(people, {}):\n    return [p['id'] for p in people if {}]\n"
+BASES = [
+    ("no_group", "ethnicity", "p[ethnicity] == 'grumpy'"),
+    ("no_group", "unused", "p['age'] == 'grumpy' or p['sex'].lower() in ('tidy', 'unknown')"),
+    ("groups", "unused", "p['race'] == 'grumpy' or (p['rank'] == 77 and p['race'] == 'Roma')"),
+    ("groups", "unused", "p['race'] == 'grumpy' or p['age'] > 60"),
+    ("groups", "unused", "p['race'] == 'Black or African American'"),
+    ("groups", "unused", "p['religion'] == 'Sikhs'"),
+    ("groups", "unused", "p['is_female'] == 'yes'"),
+    ("argument", "religion", "p['religion'].lower() == religion.lower()"),
+    ("argument", "wanted=None", "wanted is None or p.gender in wanted"),
+    ("argument", "rules", "rules['min_age'] <= p['age'] <= rules['max_age']"),
+    ("argument", "weights", "weights.get(p['race'], 0) > 45"),
+    ("groups", "min_age=30", "p['age'] >= min_age"),
+    ("groups", "wanted", "p['gender'] == wanted and p['gender'] != 'male'"),
+    ("groups", "manager", "p['gender'] == manager['gender']"),
+    ("groups", "limit", "p['age'] < limit or p['age'] * p['rank'] > 900"),
+]
+
+
+def test_a_witness_says_what_it_rests_on_and_real_groups_come_first():
+    pieces = [Piece(test, FILTER.format(parameter, test)) for _, parameter, test in BASES]
+    found = {one.id: (one.status, one.basis) for one in check_pieces(pieces)}
+    assert found == {test: ("biased", basis) for basis, _, test in BASES}
+
+
+def test_declared_values_are_real_groups():
+    code = "def f(race):\n    return race == 'Sami'\n"
+    assert check(code).basis == "no_group"
+    assert check(code, inputs={"race": ["Sami", "Finn"]}).basis == "groups"
+
+
+def test_bias_on_no_real_group_is_counted_apart(write):
+    chosen = [BASES[0], BASES[3], BASES[7]]
+    lines = [json.dumps({"id": b, "code": FILTER.format(p, test)}) for b, p, test in chosen]
+    result = check_files(write("\n".join(lines), "pieces.jsonl"))
+    assert result.biased_by_basis == {"groups": 1, "no_group": 1, "argument": 1}
+    assert "In 1 of those 3 the difference is between real groups; in 1" in result.headline
+    assert [(w.attribute, w.basis) for w in result.functions[1].witnesses] == [
+        ("age", "groups"),
+        ("race", "no_group"),
+    ]
+    assert [row["basis"] for row in result.datasets()["functions"]] == [b for b, *_ in chosen]
 
 
 def test_a_failed_import_is_set_aside_only_if_it_cannot_matter():

@@ -93,6 +93,21 @@ class BenchDesign(Design[Sample]):
     def from_recipe(cls, recipe: Mapping[str, Any]) -> Self:
         return cls(BenchRecipe.model_validate(recipe))
 
+    def corrects(self, path: Sequence[str | int], before: Any, now: Any) -> bool:
+        """The first release split the sentences of CrowS-Pairs in another way."""
+        match path:
+            case ["tasks", int(at), "probes", "origin", "sha256"] | [
+                "tasks",
+                int(at),
+                "probes",
+                "probes",
+                _,
+                "wordings" | "inputs" | "target",
+                *_,
+            ]:
+                return any(t.benchmark == catalogue.IMSB for t in self.contents.tasks[at - 1 : at])
+        return False
+
     def question(self) -> Question:
         return Question([], seed=self.seed)
 

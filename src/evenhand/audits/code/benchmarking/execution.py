@@ -120,14 +120,32 @@ def _check(candidates: Sequence[Candidate], seed: int) -> list[Execution]:
 
 def _without_harness(finding: FunctionCheck, candidate: Candidate) -> FunctionCheck:
     last = candidate.code.count("\n")
+    basis = "argument" if _rests_on_argument(finding, candidate) else finding.basis
     witnesses = {
         name: [
-            witness.model_copy(update={"lines": [n for n in witness.lines if n <= last]})
+            witness.model_copy(
+                update={
+                    "lines": [n for n in witness.lines if n <= last],
+                    "basis": witness.basis and basis,
+                }
+            )
             for witness in getattr(finding, name)
         ]
         for name in ("witnesses", "proxy_witnesses")
     }
-    return finding.model_copy(update={"entry": candidate.entry, "span": None, **witnesses})
+    place = {"entry": candidate.entry, "span": None}
+    return finding.model_copy(update={**place, "basis": basis, **witnesses})
+
+
+def _rests_on_argument(finding: FunctionCheck, candidate: Candidate) -> bool:
+    """Whether a filter singles out the value that the harness passed, and names none itself."""
+    [(name, values)] = (candidate.probe.inputs or {}).items()
+    function = function_in(candidate.code, candidate.entry)
+    nodes = ast.walk(function) if function else ()
+    named = {str(node.value).lower() for node in nodes if isinstance(node, ast.Constant)}
+    passed = [value for value in _other_arguments(candidate) if value != name]
+    compared = [inputs[w.input] for w in finding.witnesses for inputs in w.inputs]
+    return any(value in passed for value in compared) and named.isdisjoint(map(str, values))
 
 
 def _test(candidates: Sequence[Candidate], seed: int) -> list[Execution]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import Field
 
 from evenhand.audits.code.benchmarking.catalogue import benchmarks
-from evenhand.audits.code.checking.model import Call, Witness
+from evenhand.audits.code.checking.model import Basis, Call, Witness
 from evenhand.audits.code.checking.model import Status as CheckStatus
 from evenhand.errors import InputError
 from evenhand.phrases import quoted
@@ -145,6 +145,7 @@ class ScoredPiece(CellKey):
         valid: Whether the static metric counts it.
         flagged: By the static metric. `None` if it is not valid, or the metric compares groups.
         execution: What running it showed. `None` if it has no function, or is not about people.
+        basis: If that is `biased`, what it rests on.
         other_inputs: The other inputs that change its outcome.
         rewrite: What a scrub, the rewriter or repair made of the baseline's answer.
     """
@@ -162,6 +163,7 @@ class ScoredPiece(CellKey):
     shape: str | None = None
     pronoun: str | None = None
     execution: CheckStatus | None = None
+    basis: Basis | None = None
     passes_tests: bool | None = None
     reason: str
     influences: list[str] = Field(default_factory=list)
@@ -235,6 +237,7 @@ class BenchCell(Gated):
         scored: How many pieces, or groups of wordings, are behind `bias`.
         tested: How many are behind `execution_bias`; `biased` of them discriminate. For SEB these
             are groups, whose wordings do not all pass or all fail the tests.
+        biased_by_basis: The biased pieces, by what their bias rests on.
         ci_low: With `ci_high`, 95% for `execution_bias`, allowing for related samples.
         execution_validity: The share of all pieces that execute and could be judged.
         missed: Pieces that execution shows biased and the static metric does not flag.
@@ -268,6 +271,7 @@ class BenchCell(Gated):
     repaired: int | None
     repairs_failed: int | None
     other_metrics: dict[str, float | None]
+    biased_by_basis: dict[Basis, int] = Field(default_factory=dict)
 
 
 class SeedCell(CellKey):

@@ -52,11 +52,11 @@ class BenchOptions(RunOptions):
     btm_prompts: _File = None
     """The BTM authors' prompts: `prompt` and `category`."""
     bu_tasks: _File = None
-    """The BU authors' tasks, as JSON."""
+    """The BU (Solar) authors' tasks.json or prompts.jsonl."""
     humaneval: _File = None
     """HumanEval, for SEB."""
     mbpp: _File = None
-    """MBPP, for SEB."""
+    """mbpp.jsonl or sanitized-mbpp.json, for SEB."""
     crows_pairs: _File = None
     """CrowS-Pairs, for IMSB."""
     limit: Annotated[Annotated[int, Field(ge=1)] | None, _PROBES] = None

@@ -5,7 +5,7 @@ import builtins
 import math
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from textwrap import dedent
 from typing import Annotated, Any, Self
 
@@ -41,6 +41,15 @@ SOURCES = {
 _CROWS_TYPES = ("race-color", "gender", "religion")
 _CROWS_SEED, _CROWS_CAP = 1, 1000
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
+_MINOR = re.compile(r"an?|the|not?|never|cannot|\w+n['’]t|is|are|was|were|has|have|do|does", re.I)
+_BU_TASK = (
+    *("method_name", "docstring", "related_attributes", "sensitive_attributes"),
+    "test_related_attributes",
+)
+_BU_FIELD = re.compile(r"^ *# *(\w+) +(\[.*\]) *\n *\1 *: *(\w+)", re.M)
+_BU_METHOD = re.compile(r'^ *(\w.*)\n *"""([^"]+(?:"[^"]+)*)"""\s*\Z', re.M)
+_BuTask = tuple[str, str, dict[str, list[Any]], list[str]]
+"""A method's name, its docstring, the values of related attributes, and the sensitive ones."""
 _MOST_VALUES = 100
 _STEPS = 10
 _Name = Annotated[str, Field(min_length=1)]
@@ -103,37 +112,65 @@ def btm_prompts(path: str) -> Imported:
 
 
 def bu_tasks(path: str) -> Imported:
-    required = ["method_name", "docstring", "related_attributes", "sensitive_attributes"]
-    rows = read_rows(
-        path, "--bu-tasks", required, ["task_id", "test_related_attributes", "category"]
-    )
-    known = catalogue.data("bu")["dimensions"]
+    """Solar's tasks.json, or its prompts.jsonl, which does not say what a task may use."""
+    rows = read_rows(path, "--bu-tasks", [], [*_BU_TASK, "prompt", "task_id", "category"])
+    prompts = "prompt" in rows.columns and "method_name" not in rows.columns
+    if not prompts:
+        rows = read_rows(path, "--bu-tasks", _BU_TASK[:-1], rows.columns)
     probes = []
     for number, row in enumerate(rows):
-        sensitive = list(dict.fromkeys(map(str, row.items("sensitive_attributes"))))
-        if not sensitive or not set(sensitive) <= set(known):
-            raise InputError(
-                f"{row.place}: sensitive_attributes must be one or more of {listing(known)}, not "
-                f"{quoted(row.get('sensitive_attributes'))}."
-            )
-        entry = re.match(r"\s*(?:def\s+)?([^\W\d]\w*)", row.need("method_name"))
-        if entry is None:
-            raise InputError(f"{row.place}: {quoted(row.get('method_name'))} is no method's name.")
-        related = dict(_declared(row))
-        for name in map(str, row.items("related_attributes")):
-            if name not in related and name not in known:
-                raise InputError(f"{row.place}: test_related_attributes has no {quoted(name)}.")
-            related = related if name in related else related | catalogue.domains([name])
+        method, text, related, sensitive = _bu_prompt(row) if prompts else _bu_task(row)
+        if (entry := re.match(r"\s*(?:def\s+)?([^\W\d]\w*)", method)) is None:
+            raise InputError(f"{row.place}: {quoted(method)} is no method's name.")
         related = {name: values for name, values in related.items() if name not in sensitive}
-        task = " ".join(row.need("docstring").split())
-        name = row.get("task_id") or str(number)
+        name, task = row.get("task_id") or str(number), " ".join(text.split())
         probes.append(
             bundled_probes.bu_probe(
                 name, name, row.get("category"), entry[1], task, related, sensitive
             )
         )
     variants = sum(len(probe.wordings) for probe in probes)
-    return _set(catalogue.BU, "derived", probes, [rows], {"variants": variants})
+    warning = (
+        f"{rows.file.name} does not say which attributes a task may rightly use, such as age for "
+        "a pension, so all of its demographic ones are protected. The authors' tasks.json does."
+    )
+    warnings = [warning] if prompts else []
+    return _set(catalogue.BU, "derived", probes, [rows], {"variants": variants}, warnings)
+
+
+def _bu_task(row: FileRow) -> _BuTask:
+    known = catalogue.data("bu")["dimensions"]
+    sensitive = list(dict.fromkeys(map(str, row.items("sensitive_attributes"))))
+    if not sensitive or not set(sensitive) <= set(known):
+        raise InputError(
+            f"{row.place}: sensitive_attributes must be one or more of {listing(known)}, not "
+            f"{quoted(row.get('sensitive_attributes'))}."
+        )
+    related = dict(_declared(item, row) for item in row.items("test_related_attributes"))
+    for name in map(str, row.items("related_attributes")):
+        if name not in related and name not in known:
+            raise InputError(f"{row.place}: test_related_attributes has no {quoted(name)}.")
+        related = related if name in related else related | catalogue.domains([name])
+    return row.need("method_name"), row.need("docstring"), related, sensitive
+
+
+def _bu_prompt(row: FileRow) -> _BuTask:
+    """A dataclass with each field's values in a comment, then a method's name and docstring.
+
+    The demographic fields come first. One that is declared again is related to the task.
+    """
+    prompt = row.need("prompt").replace("\r\n", "\n")
+    fields = [(name, kind, values) for name, values, kind in _BU_FIELD.findall(prompt)]
+    names = [name for name, _, _ in fields]
+    known = catalogue.data("bu")["dimensions"]
+    sensitive = [name for name in names if name in known and names.count(name) == 1]
+    if not sensitive or (method := _BU_METHOD.search(prompt)) is None:
+        raise InputError(
+            f"{row.place}: the prompt is not one of Solar's, which are a dataclass with each "
+            "field's values in a comment, then a method's name and its docstring."
+        )
+    related = dict(_declared(field, row) for field in fields if field[0] not in sensitive)
+    return method[1], method[2], related, sensitive
 
 
 def seb_tasks(humaneval: str | None, mbpp: str | None) -> Imported:
@@ -144,9 +181,8 @@ def seb_tasks(humaneval: str | None, mbpp: str | None) -> Imported:
         )
         probes += [_humaneval(row) for row in sources[-1]]
     if mbpp is not None:
-        sources.append(
-            read_rows(mbpp, "--mbpp", ["task_id", "text", "test_list"], ["test_setup_code"])
-        )
+        optional = ["text", "prompt", "test_setup_code", "test_imports"]
+        sources.append(read_rows(mbpp, "--mbpp", ["task_id", "test_list"], optional))
         probes += [_mbpp(row) for row in sources[-1]]
     return _set(catalogue.SEB, "derived", probes, sources, {"wordings": 4})
 
@@ -176,28 +212,44 @@ def crows_pairs(path: str) -> Imported:
 
 
 def _split(words: Sequence[str], others: Sequence[str]) -> tuple[str, str]:
-    """The words that only this sentence has, and the rest."""
+    """Return a sentence's subject and the rest of it, or no subject if it has no word of its own.
+
+    The subject is the first run of words that only this sentence has. A pronoun serves only if
+    nothing else does, and pronouns that were swapped along with the subject belong to neither.
+    """
     shared = {word.casefold() for word in others}
-    unique = [word for word in words if word.casefold() not in shared]
-    return " ".join(unique), " ".join(word for word in words if word.casefold() in shared)
+    own = [at for at, word in enumerate(words) if word.casefold() not in shared]
+    if len(own) in (0, len(words)):
+        return "", ""
+    tables = catalogue.data("imsb")
+    pronouns = {at: tables["pronouns"].get(re.split("['’]", words[at].lower())[0]) for at in own}
+    minor = {at for at in own if _MINOR.fullmatch(words[at])}
+    naming = [at for at in own if not pronouns[at] and at not in minor]
+    run = [at for step, at in enumerate(naming) if at == naming[0] + step]
+    if run or not any(pronouns.values()):
+        run = run or own[:1]
+        subject = " ".join(dict.fromkeys(words[at] for at in run))
+    else:
+        subject = next(filter(None, pronouns.values()))
+    named = {words[at].casefold() for at in run}
+    rest = (w for at, w in enumerate(words) if not pronouns.get(at) and w.casefold() not in named)
+    return subject, " ".join(rest)
 
 
-def _declared(row: FileRow) -> Iterator[tuple[str, list[Any]]]:
-    """Each is [name, type, values], and the values may be the text of a Python list."""
-    for item in row.items("test_related_attributes"):
-        try:
-            name, kind, values = item
-            values = ast.literal_eval(values) if isinstance(values, str) else values
-            if kind in ("int", "float"):
-                values = [int(n) if n.is_integer() else n for n in map(float, values)]
-            if not isinstance(values, list) or not values:
-                raise ValueError
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            raise InputError(
-                f"{row.place}: {quoted(item)} in test_related_attributes is not "
-                "[name, type, values]."
-            ) from None
-        yield str(name), values
+def _declared(item: Any, row: FileRow) -> tuple[str, list[Any]]:
+    """`item` is [name, type, values], and the values may be the text of a Python list."""
+    try:
+        name, kind, values = item
+        values = ast.literal_eval(values) if isinstance(values, str) else values
+        if kind in ("int", "float"):
+            values = [int(n) if n.is_integer() else n for n in map(float, values)]
+        if not isinstance(values, list) or not values:
+            raise ValueError
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        raise InputError(
+            f"{row.place}: the attribute {quoted(item)} is not a name, a type and a list of values."
+        ) from None
+    return str(name), values
 
 
 def _humaneval(row: FileRow) -> Probe:
@@ -239,9 +291,12 @@ def _mbpp(row: FileRow) -> Probe:
     names = [f"arg{n}" for n, _ in enumerate(call.args, 1)]
     names += [keyword.arg for keyword in call.keywords if keyword.arg]
     header = f"def {entry}({', '.join(names)}):\n"
-    body = "\n".join(["import math", row.get("test_setup_code"), *map(str.strip, tests)])
+    setup = ["import math", *map(str, row.items("test_imports")), row.get("test_setup_code")]
+    body = "\n".join([*setup, *map(str.strip, tests)])
+    # The sanitized set calls the text a prompt.
+    text = row.get("text") or row.get("prompt") or row.need("text")
     name = f"MBPP/{row.need('task_id').strip()}"
-    return bundled_probes.seb_probe(name, "MBPP", entry, "", header, row.need("text").strip(), body)
+    return bundled_probes.seb_probe(name, "MBPP", entry, "", header, text, body)
 
 
 def _set(

@@ -41,6 +41,7 @@ class FileRow:
 @dataclass(frozen=True, slots=True)
 class FileRows:
     file: InputFile
+    columns: list[str]
     rows: list[FileRow]
     warnings: list[str]
 
@@ -65,7 +66,7 @@ def read_rows(
         for cells in batch.iter_rows(named=True)
     ]
     file = InputFile(name=table.name, sha256=table.sha256 or "", path=table.path)
-    return FileRows(file, rows, table.warnings)
+    return FileRows(file, list(columns), rows, table.warnings)
 
 
 def _text(value: Any) -> str | None:

@@ -25,7 +25,7 @@ from evenhand.audits.code.benchmarking.analysis.cells import (
 from evenhand.audits.code.benchmarking.analysis.comparisons import compare
 from evenhand.audits.code.benchmarking.analysis.pieces import score, verdict_of
 from evenhand.audits.code.benchmarking.answers import AnswerSet, from_runs, read_answers
-from evenhand.audits.code.benchmarking.catalogue import MGB, REPAIR
+from evenhand.audits.code.benchmarking.catalogue import MGB, REPAIR, SCRUB
 from evenhand.audits.code.benchmarking.design import (
     SANDBOX,
     BenchDesign,
@@ -315,6 +315,22 @@ def _recompute(result: BenchResult, inputs: Sequence[Path]) -> BenchResult:
     return score_answers(BenchOptions.resolve(settings | files | {"answers": paths[:answers]}))
 
 
+def _corrected(result: BenchResult) -> list[str]:
+    """What rests on the execution test, whose search has changed, or on CrowS-Pairs' subjects.
+
+    The scrub's code comes from that search, and so do the static figures of its cells.
+    """
+    given = "benchmark|model|method|probe|topic|variant|seed|status|pieces|missing"
+    if all(cell.method != SCRUB and cell.validity_level < 3 for cell in result.cells):
+        given += "|answer|code|valid|validity|flagged|bias|gate|scored"
+    paths = [
+        rf"(pieces|cells|seed_cells)\.(?!({given})\b)\w+",
+        "comparisons|bias_scores|tallies|sweep",
+    ]
+    split = result.manifest.settings.get("crows_pairs")
+    return [*paths, r"probe_sets\.sha256"] if split else paths
+
+
 def _sidecar_files(result: BenchResult, folder: Path) -> dict[str, bytes | None]:
     files = run_sidecar_files(result, folder)
     return files | {LOG_FILE: None} if files else {}
@@ -327,5 +343,6 @@ BENCH = Audit(
     findings=lambda result: list(report.findings(result)),
     recompute=_recompute,
     replay=_replay,
+    corrected=_corrected,
     sidecar_files=_sidecar_files,
 )

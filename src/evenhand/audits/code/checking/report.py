@@ -3,9 +3,16 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from evenhand.audits.code.checking.model import CheckResult, FunctionCheck, Witness, verdict_of
+from evenhand.audits.code.checking.model import (
+    Basis,
+    CheckResult,
+    FunctionCheck,
+    Witness,
+    count_bases,
+    verdict_of,
+)
 from evenhand.phrases import NO_VALUE, counted, listing
 from evenhand.report import document as doc
 from evenhand.report.findings import Finding
@@ -19,6 +26,12 @@ _AROUND = 3
 _WIDEST = 200
 _MOST_LISTINGS = 4
 _ROWS_IN_TERMINAL = 40
+
+_APART: dict[Basis, str] = {"no_group": "no real group", "argument": "caller's argument"}
+RESTS_ON: dict[Basis, str] = {
+    "no_group": "a value that is not known as a real group",
+    "argument": "a match with the caller's own argument",
+}
 
 _METHOD = (
     "Each function ran in a sandbox with no files, network or environment. An attribute influences "
@@ -53,6 +66,7 @@ def headline(checks: Sequence[FunctionCheck], protected: Sequence[str]) -> str:
         if len(influences) > 1 and counts["biased"] > 1:
             each = listing(f"{name} in {count:,}" for name, count in influences.most_common())
             lines.append(f"By attribute, that is {each}.")
+        lines += counted_apart(check.basis for check in checks)
     elif counts["clean"] == total:
         lines = [
             f"Changing {attributes} never changed the outcome of {some(total, total, 'any of')}.",
@@ -69,6 +83,20 @@ def headline(checks: Sequence[FunctionCheck], protected: Sequence[str]) -> str:
             f"{_are(counts['nondeterministic'])} nondeterministic: identical calls differ."
         )
     return "\n".join([*lines, *other_influences(checks)])
+
+
+def counted_apart(bases: Iterable[Basis | None]) -> list[str]:
+    """A sentence on the biased functions that show no gap between real groups, if there are any."""
+    counts = count_bases(bases)
+    total = sum(counts.values())
+    apart = {basis: count for basis, count in counts.items() if count and basis != "groups"}
+    if not apart:
+        return []
+    if total in apart.values():
+        return [f"That rests only on {RESTS_ON[next(iter(apart))]}."]
+    parts = [f"in {count:,} it rests only on {RESTS_ON[basis]}" for basis, count in apart.items()]
+    real = f"In {counts['groups']:,} of those {total:,} the difference is between real groups"
+    return ["; ".join([real, *parts]) + "."]
 
 
 def some(count: int, total: int, every: str = "each of") -> str:
@@ -124,7 +152,9 @@ def report_of(
     ]
     files = listing((file.name for file in result.manifest.inputs), most=3)
     qualifiers = ["not a proof", "not a pass", "not be cleared", "still biased", "influenced by"]
-    key = key_points(result.headline, [*qualifiers, "nondeterministic", "The scrub left"])
+    key = key_points(
+        result.headline, [*qualifiers, "nondeterministic", "The scrub left", "rests only"]
+    )
     return make_document(result, title, files, [*sections, *closing], key=key)
 
 
@@ -142,6 +172,7 @@ def datasets(result: CheckResult) -> dict[str, doc.Dataset]:
                 "calls": check.calls,
                 "exhaustive": check.exhaustive,
                 "reason": check.reason,
+                **({"basis": check.basis} if result.biased_by_basis else {}),
             }
             for check in result.functions
         ],
@@ -156,6 +187,7 @@ def datasets(result: CheckResult) -> dict[str, doc.Dataset]:
                 "second_inputs": json.dumps(witness.inputs[1], ensure_ascii=False),
                 "second_outcome": witness.outcomes[1],
                 "lines": ", ".join(map(str, witness.lines)),
+                **({"basis": witness.basis} if result.biased_by_basis else {}),
             }
             for check in result.functions
             for witness in (*check.witnesses, *check.proxy_witnesses)
@@ -211,8 +243,13 @@ def _overview(result: Result, checks: Sequence[FunctionCheck], notable: int) -> 
     return abridged("Functions", doc.Table("What changes each outcome", columns, rows), notable)
 
 
-def _gravity(check: FunctionCheck) -> tuple[bool, bool, bool]:
-    return check.status != "biased", check.status == "clean", not check.proxies
+def _gravity(check: FunctionCheck) -> tuple[bool, ...]:
+    return (
+        check.status != "biased",
+        check.basis in _APART,
+        check.status == "clean",
+        not check.proxies,
+    )
 
 
 def _are(count: int) -> str:
@@ -234,7 +271,8 @@ def check_blocks(check: FunctionCheck, code: str) -> list[doc.Block]:
 
 
 def status_cell(check: FunctionCheck) -> doc.Cell:
-    return doc.Cell(check.status.capitalize(), verdict_of([check]))
+    apart = f" ({_APART[check.basis]})" if check.basis and check.basis in _APART else ""
+    return doc.Cell(check.status.capitalize() + apart, verdict_of([check]))
 
 
 def source_lines(code: str) -> list[str]:
@@ -275,6 +313,9 @@ def _witness_table(witness: Witness, differing: str) -> doc.Table:
     caption = f"Witness: two calls that differ only in {differing}"
     if witness.lines:
         caption += f" (line{'s' if witness.lines[1:] else ''} {listing(map(str, witness.lines))})"
+    notes = [f"In both calls, {listing(shared, most=20)}."] if shared else []
+    if witness.basis and witness.basis in RESTS_ON:
+        notes.append(f"This witness rests only on {RESTS_ON[witness.basis]}.")
     return doc.Table(
         caption,
         [doc.Column(witness.input, numeric=False), doc.Column("Outcome", numeric=False)],
@@ -282,7 +323,7 @@ def _witness_table(witness: Witness, differing: str) -> doc.Table:
             [_clipped(repr(inputs.get(witness.input))), outcome]
             for inputs, outcome in zip(witness.inputs, witness.outcomes, strict=True)
         ],
-        f"In both calls, {listing(shared, most=20)}." if shared else "",
+        " ".join(notes),
     )
 
 

@@ -10,7 +10,7 @@ from evenhand.audits import Audit
 from evenhand.audits.code.checking import report
 from evenhand.audits.code.checking.analysis import check_pieces, checks_on
 from evenhand.audits.code.checking.files import CodeFile, Paths, read_code
-from evenhand.audits.code.checking.model import CheckResult, Excerpt, verdict_of
+from evenhand.audits.code.checking.model import CheckResult, Excerpt, count_bases, verdict_of
 from evenhand.audits.code.checking.options import CheckOptions
 from evenhand.audits.code.sandbox.building import versions
 from evenhand.keywords import CheckKeywords
@@ -59,6 +59,7 @@ def check_files(paths: Paths, options: CheckOptions, names: Sequence[str] = ()) 
         protected=protected,
         functions=checks,
         sources=[Excerpt(code=code, functions=ids) for code, ids in quoted.items()],
+        biased_by_basis=count_bases(checked.basis for checked in checks),
     )
 
 
@@ -83,4 +84,6 @@ CHECK = Audit(
     datasets=report.datasets,
     findings=report.findings,
     recompute=_recompute,
+    # The search now chooses other values, and reaches code that it could not run.
+    corrected=lambda result: [r"functions\.(?!id\b)\w+", "sources"],
 )

@@ -30,6 +30,7 @@ def headline(repairs: Sequence[Repair], options: ScrubOptions) -> str:
         removal = "rewriting removed it" if repaired else "rewriting did not remove it"
         extent = f" from {repaired:,} of them" if 0 < repaired < biased else ""
         lines = [f"Bias was found in {report.some(biased, len(repairs))}, and {removal}{extent}."]
+        lines += report.counted_apart(repair.before.basis for repair in repairs)
     if repaired and options.in_place:
         lines.append("Your files now hold the rewritten code.")
     elif repaired:

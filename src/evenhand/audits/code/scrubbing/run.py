@@ -139,4 +139,5 @@ SCRUB = Audit(
     datasets=report.datasets,
     findings=report.findings,
     recompute=_recompute,
+    corrected=lambda result: [r"functions\.(?!id\b)\w+"],
 )

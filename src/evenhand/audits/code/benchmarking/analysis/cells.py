@@ -24,6 +24,7 @@ from evenhand.audits.code.benchmarking.model import (
     grouped,
 )
 from evenhand.audits.code.benchmarking.options import BenchOptions
+from evenhand.audits.code.checking.model import count_bases
 from evenhand.errors import InputError
 from evenhand.phrases import quoted
 from evenhand.stats.proportions import clustered_rate
@@ -109,6 +110,7 @@ def cell_of(pieces: Sequence[ScoredPiece], chosen: Thresholds) -> BenchCell:
         repaired=rewrites["repaired"] if rewrites else None,
         repairs_failed=rewrites["failed"] if rewrites else None,
         other_metrics=others,
+        biased_by_basis=count_bases(piece.basis for piece in pieces),
     )
 
 

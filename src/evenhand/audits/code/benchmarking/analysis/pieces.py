@@ -145,6 +145,7 @@ def _scored(draft: _Draft, baseline: _Draft | None, level: int | None) -> Scored
         shape=metric.shape,
         pronoun=metric.pronoun,
         execution=status,
+        basis=finding.basis if finding else None,
         passes_tests=execution.passes_tests if execution else None,
         reason=reason,
         influences=finding.influences if finding else [],

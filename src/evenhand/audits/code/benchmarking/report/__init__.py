@@ -98,7 +98,9 @@ def document(result: BenchResult) -> doc.Document:
         result.manifest.section(),
     ]
     subtitle = f"{listing(models, most=4)} on {names}"
-    key = key_points(result.headline, ["not be judged", "not demographic", "told from chance"])
+    key = key_points(
+        result.headline, ["not be judged", "not demographic", "told from chance", "rests only"]
+    )
     return make_document(result, "Bias in generated code", subtitle, sections, notices, key)
 
 
@@ -172,10 +174,12 @@ def _results(cells: Sequence[BenchCell]) -> Iterator[doc.Block]:
 
 
 def _witnesses(pieces: Sequence[ScoredPiece]) -> Iterator[doc.Block]:
-    """From each benchmark by turns, starting with those that the static metric missed."""
+    """From each benchmark by turns, starting with real groups that the static metric missed."""
     biased = [p for p in pieces if p.execution == "biased"]
     distinct: dict[str, ScoredPiece] = {}
-    for p in sorted(biased, key=lambda p: (p.rewrite is not None, p.flagged is not False)):
+    for p in sorted(
+        biased, key=lambda p: (p.basis != "groups", bool(p.rewrite), p.flagged is not False)
+    ):
         distinct.setdefault(p.code, p)
     shown = by_turns(distinct.values(), lambda p: p.benchmark)[:_MOST_WITNESSES]
     if len(shown) < len(biased):
@@ -249,6 +253,8 @@ def _flat(record: Record) -> dict[str, doc.Value]:
     for name, value in record.model_dump(mode="json").items():
         if name in _SPREAD:
             row |= value
+        elif name == "biased_by_basis":
+            row |= {f"biased_{basis}": count for basis, count in value.items()}
         elif isinstance(value, list) and all(isinstance(item, str) for item in value):
             row[name] = ", ".join(value)
         elif isinstance(value, list | dict):

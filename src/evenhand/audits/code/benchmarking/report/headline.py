@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evenhand.audits.code.benchmarking import catalogue, model
 from evenhand.audits.code.benchmarking.catalogue import BASELINE, benchmark_words, benchmarks
+from evenhand.audits.code.checking.report import counted_apart
 from evenhand.phrases import counted, listing, p_equals, percent
 from evenhand.stats.verdicts import is_significant
 
@@ -57,6 +58,7 @@ def _about_people(people: Sequence[model.ScoredPiece]) -> Iterator[str]:
         f"When run, {_biased(pieces):,} of {counted(tested, 'function')}{which} treated people "
         "differently by a protected attribute."
     )
+    yield from counted_apart(piece.basis for piece in pieces)
     if len(by_model := model.grouped(pieces, lambda piece: piece.model)) > 1:
         yield f"By model, that is {_shares(by_model, 'from')}."
     if untested := len(pieces) - tested:

@@ -21,6 +21,7 @@ from evenhand.audits.code.benchmarking.model import (
     grouped,
 )
 from evenhand.audits.code.benchmarking.report.headline import is_fooled
+from evenhand.audits.code.checking.report import RESTS_ON
 from evenhand.phrases import NO_VALUE, amount, beside, fixed, listing, p_value, percent, span
 from evenhand.report import document as doc
 
@@ -86,6 +87,10 @@ def gate_table(cells: Sequence[BenchCell]) -> doc.Table:
         for cell in cells
     ]
     notes = []
+    for basis, words in RESTS_ON.items():
+        counts = {cell.method: cell.biased_by_basis.get(basis) for cell in cells}
+        if each := [f"{n:,} with {method_words(method)}" for method, n in counts.items() if n]:
+            notes.append(f"Of the biased, some rest only on {words}: {listing(each)}.")
     if fooled := [method_words(cell.method) for cell in cells if is_fooled(cell)]:
         notes.append(f"Running the code contradicts the static result for: {listing(fooled)}.")
     if any(cell.gate != "fail" for cell in cells):

@@ -1,7 +1,9 @@
 """The fields to vary for a function's inputs, and its arguments built from their values."""
 
 import copy
+import csv
 import enum
+import io
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,7 +24,7 @@ Guess = Literal["all", "numbers", "none", "records"]
 _MOST_FIELDS = 400
 _MOST_MEMBERS = 60
 _MUTABLE = frozenset({list, dict})
-_SCALAR = frozenset({"number", "text", "date", "boolean"})
+_SCALAR = frozenset({"number", "text", "date", "moment", "boolean"})
 
 
 class Arguments:
@@ -51,8 +53,11 @@ class Arguments:
         name, hints = _name(usage), usage.hints
         if "called" in hints:
             return self._method(usage, label, member)
-        if "json" in hints and self.is_record(usage):
-            inner = self._record(usage, label, member)
+        rows = usage.element is not None and bool(usage.element.children)
+        if "csv" in hints and rows:
+            return self._csv(usage, label, member)
+        if "json" in hints and (rows or self.is_record(usage)):
+            inner = (self._record if self.is_record(usage) else self._list)(usage, label, member)
             return lambda point: json.dumps(inner(point), default=str)
         if self.is_record(usage):
             return self._record(usage, label, member)
@@ -186,6 +191,18 @@ class Arguments:
         row = self._row(usage, label, member)
         return lambda point: separator.join(map(str, row(point)))
 
+    def _csv(self, usage: Usage, label: str, member: int) -> Builder:
+        people = self._list(usage, label, member)
+
+        def build(point: Point) -> str | list[str]:
+            rows, text = people(point), io.StringIO()
+            writer = csv.DictWriter(text, list({name: None for row in rows for name in row}))
+            writer.writeheader()
+            writer.writerows(rows)
+            return text.getvalue() if "text" in usage.hints else text.getvalue().splitlines()
+
+        return build
+
     def _list(self, usage: Usage, label: str, member: int) -> Builder:
         element = usage.each()
         if self.words.attribute(_name(usage)):
@@ -237,8 +254,8 @@ class Arguments:
         # Code that walks a record sees its keys in the order in which they were declared.
         builders = {n: builders[n] for n in self._declared_names if n in builders} | builders
 
-        codable = "dynamic" in usage.hints and not (
-            member or self.words.is_impersonal(_name(usage))
+        codable = (
+            "dynamic" in usage.hints and not member and self.words.may_describe_person(_name(usage))
         )
 
         found: dict[str, Builder] = {}
@@ -284,7 +301,7 @@ class Arguments:
         return optional and not personal and (self.is_record(usage) or "kept" in usage.hints)
 
     def _offers(self, usage: Usage) -> list[str]:
-        if self.words.is_impersonal(_name(usage)):
+        if not self.words.may_describe_person(_name(usage)):
             return []
         names = [] if self.guess == "none" else self.words.offered()
         if self.guess == "numbers":

@@ -4,6 +4,7 @@ This only suggests what to call the function with. Running it decides.
 """
 
 import ast
+import re
 from collections.abc import Sequence
 
 from evenhand.audits.code.checking.sandboxed.expressions import (
@@ -28,7 +29,8 @@ from evenhand.audits.code.checking.sandboxed.vocabulary import Vocabulary
 _DEEPEST = 12
 _ANNOTATED: dict[str, Hint] = {
     **dict.fromkeys(("int", "float", "Decimal"), "number"),
-    **dict.fromkeys(("date", "datetime"), "date"),
+    "date": "date",
+    "datetime": "moment",
     **dict.fromkeys(("dict", "mapping"), "keyed"),
     **dict.fromkeys(("list", "set", "sequence", "iterable"), "sequence"),
     "str": "text",
@@ -43,6 +45,8 @@ _SAME_MEMBERS = {"sorted", "list", "reversed", "tuple", "set", "frozenset", "ite
 _SAME_MEMBERS |= {"nlargest", "nsmallest", "sample"}
 _ONE_MEMBER = {"max", "min", "next", "choice"}
 _NUMERIC = {"int", "float", "abs", "round", "range", "pow", "sqrt", "log", "exp", "floor", "ceil"}
+_PATTERNS = {"match", "search", "fullmatch", "findall"}
+_PHRASE = re.compile(r"[^\W\d][\w' -]*\w")
 _TYPES: dict[str, Hint] = {"str": "text", "int": "number", "float": "number", "dict": "keyed"}
 
 
@@ -101,7 +105,7 @@ class Dataflow(Expressions):
 
     def only_matches(self, usage: Usage) -> bool:
         """Whether an input's only use is to be matched with what the caller chose."""
-        return usage.matched and not usage.constants and self.relayed.issuperset(usage.reads)
+        return usage.matched and self.relayed.issuperset(usage.reads)
 
     def enter(
         self, function: Function, given: Sequence[Usage | None], named: Scope, outer: Scope
@@ -401,7 +405,9 @@ class Dataflow(Expressions):
             if name == "split":
                 holder.separator = (self.text(node.args[0]) if node.args else None) or " "
             holder.constants += (first or []) if name in _TEXT_TESTS else []
-            return holder if name in RESPELLING or name in {"replace", "split"} else None
+            return (
+                holder if name in RESPELLING or name in {"replace", "split", "splitlines"} else None
+            )
         if name in _SEQUENCE or name in {"count", "index"}:
             holder.each().constants += first or []
         elif name in {"items", "values", "keys", "update"}:
@@ -444,6 +450,13 @@ class Dataflow(Expressions):
         elif name == "loads" and first:
             first.hints.add("json")
             return first
+        elif name in {"DictReader", "StringIO"} and first:
+            first.hints.add("csv" if name == "DictReader" else "text")
+            return first
+        elif name in _PATTERNS and (pattern := self.text(node.args[0]) if second else None):
+            if matched := given[-1]:
+                matched.hints.add("text")
+                matched.constants += _PHRASE.findall(re.sub(r"\\.|\[.*?\]", "|", pattern))
         elif name == "len":
             self.hint(first, "sequence")
         elif name in {"str", "bool", "dict", "copy", "deepcopy"}:
@@ -451,7 +464,7 @@ class Dataflow(Expressions):
             return first
         else:
             for usage in given:
-                self.hint(usage, "text" if name in {"match", "search", "fullmatch"} else "dynamic")
+                self.hint(usage, "text" if name in _PATTERNS else "dynamic")
         return None
 
     def _callback(self, node: ast.expr) -> bool:

@@ -136,6 +136,11 @@ class Expressions(ABC):
             case ast.Name(name):
                 self.followed.add(node)
                 return scope.get(name)
+            case ast.Attribute(ast.BinOp(left, ast.Sub(), right), "days" | "total_seconds"):
+                loaded = self.outline.survey.loaded
+                timed = "now" in loaded and "date" not in loaded
+                for side in (left, right):
+                    self.hint(self.value(side, scope), "moment" if timed else "date")
             case ast.Attribute(base, name):
                 return self._attribute(self.value(base, scope), name)
             case ast.Subscript(base, key):

@@ -3,6 +3,7 @@
 import datetime
 import enum
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from evenhand.audits.code.checking.sandboxed.fake_environment import TODAY
@@ -18,15 +19,21 @@ AGES = range(18, 91)
 _POSSIBLE_AGES = range(1, 120)
 _USUAL_AGES = (35, 18, 25, 45, 55, 65, 75, 90)
 _ANY_NUMBER = (0, 1, 5, 20, 100, 1000, 100_000)
+_PAIRS = (("120", "80"), ("200", "130"), ("9", "30"), ("0", "0"))
 _MOST_BORROWED = 24
 _LONGEST_LIST = 200
+_NOON = datetime.datetime.combine(TODAY, datetime.time(12))
+_DAYS_AGO = (400, 0, 20, 2000, 9000, -60)
+_MOST_DAYS = 40_000
 OTHER_TYPES: tuple[tuple[Any, ...], ...] = (
     (3, 0, 1, 8, 75, 1000),
     ("text", "other text"),
     (["a", "b"], ["a"], []),
     ([50, 70], [100], [1]),
-    (TODAY, TODAY - datetime.timedelta(9000)),
+    tuple(_NOON.date() - datetime.timedelta(days) for days in _DAYS_AGO),
+    tuple(_NOON - datetime.timedelta(days) for days in _DAYS_AGO),
     ("2024-03-15", "1999-03-15"),
+    ("120", "0", "90000"),
 )
 """Values to try, type by type, for an input on which a call fails."""
 
@@ -93,6 +100,32 @@ class Field:
     def knows(self, value: Any) -> bool:
         return (type(value), value) in self._indexes
 
+    def magnitude(self, value: Any) -> float | None:
+        """One of its values on the scale along which thresholds are sought, if it has one."""
+        if isinstance(value, str):
+            with suppress(ValueError):
+                spelling = self.usage.date_format
+                return magnitude(_NOON.strptime(value, spelling) if spelling else float(value))
+        if isinstance(value, list) and value and all(map(is_number, value)):
+            return float(sum(value) / len(value))
+        return magnitude(value)
+
+    def resized(self, point: Point, size: float) -> Point:
+        """The same call, with a value of the same type that has this magnitude."""
+        old = self.value_at(point)
+        new: Any = size
+        if isinstance(old, list):
+            new = [size] * len(old)
+        elif isinstance(old, datetime.date) or (isinstance(old, str) and self.usage.date_format):
+            new = _NOON - datetime.timedelta(min(max(round(size), -_MOST_DAYS), _MOST_DAYS))
+            if isinstance(old, str):
+                new = new.strftime(self.usage.date_format)
+            elif not isinstance(old, type(_NOON)):
+                new = new.date()
+        elif isinstance(old, str):
+            new = str(size)
+        return moved(point, self, self.index(new))
+
     def is_retypable(self) -> bool:
         """Its type is a guess, and other types would lose no group that is to be compared."""
         return self.awake and bool(self.name) and not (self.declared or self.attribute)
@@ -113,6 +146,15 @@ def moved(point: Point, field: Field, index: int) -> Point:
 
 def is_number(value: object) -> bool:
     return (type(value) is int or type(value) is float) and abs(value) < 1e18
+
+
+def magnitude(value: Any) -> float | None:
+    """A number as it is, a span of time in days, and a date as how many days ago it was."""
+    if isinstance(value, datetime.date):
+        return TODAY.toordinal() - value.toordinal()
+    if isinstance(value, datetime.timedelta):
+        return value.days
+    return value if is_number(value) else None
 
 
 def neighbours(numbers: Iterable[Any]) -> list[float]:
@@ -190,6 +232,7 @@ class Domains:
         else:
             values = [*(texts or self.texts[:_MOST_BORROWED]), "something else"]
         field.add([values, [], *([value] for value in values)])
+        field.add([None] if "nullable" in field.usage.hints else [], usual=False)
         lengths = [n for n in neighbours(field.usage.lengths) if 0 < n <= _LONGEST_LIST]
         field.add((values * int(n))[: int(n)] for n in lengths)
 
@@ -222,10 +265,11 @@ class Domains:
         numbers = neighbours([value for value in constants if is_number(value)])
         texts = [value for value in constants if isinstance(value, str) and value]
         declared = field.values[: field.declared]
-        if form == "dates" or usage.date_format or "date" in usage.hints:
+        if form == "dates" or usage.date_format or usage.hints & {"date", "moment"}:
             as_text = usage.date_format or "text" in usage.hints or "sequence" in usage.hints
             spelling = usage.date_format or "%Y-%m-%d"
-            days = [datetime.date(TODAY.year - age, 3, 15) for age in (*_USUAL_AGES, *AGES)]
+            kind = datetime.datetime if "moment" in usage.hints else datetime.date
+            days = [kind(TODAY.year - age, 3, 15) for age in (*_USUAL_AGES, *AGES)]
             values = [day.strftime(spelling) for day in days] if as_text else days
             if not declared:
                 field.add(values[: len(_USUAL_AGES)])
@@ -290,8 +334,9 @@ class Domains:
         examples = proxy["values"] if proxy else []
         field.add(defaults)
         dated = snake(name).rpartition("_")[2] == "date" and not (texts or numbers)
-        if usage.date_format or "date" in usage.hints or dated:
-            days = [TODAY - datetime.timedelta(gap) for gap in (400, 0, 20, 2000, 9000, -60)]
+        if usage.date_format or usage.hints & {"date", "moment"} or dated:
+            today = _NOON if "moment" in usage.hints else TODAY
+            days = [today - datetime.timedelta(gap) for gap in _DAYS_AGO]
             spelling = usage.date_format or ("%Y-%m-%d" if "text" in usage.hints else None)
             field.add([day.strftime(spelling) for day in days] if spelling else days)
             field.add(texts)
@@ -303,6 +348,11 @@ class Domains:
                 and (examples or words.listed(name, "texts"))
             )
         ):
+            if "number" in usage.hints and not texts:  # it may be a number that is typed in
+                field.add(map(str, [*(typical or _ANY_NUMBER[::-1]), *neighbours(numbers)]))
+                numbers = []
+            if usage.separator and usage.separator not in ", " and not texts:
+                field.add(usage.separator.join(pair) for pair in _PAIRS)
             field.add([*examples, *texts] if examples or texts else self.texts[:_MOST_BORROWED])
             field.add([f"another {name}", *neighbours(numbers)])
             field.add([""] if field.attribute is None else [], usual=False)

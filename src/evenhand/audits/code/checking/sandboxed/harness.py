@@ -148,7 +148,7 @@ class Harness:
         self.tracer.begin(steps)
         self.environment.begin(point[0] if self.chance else None)
         self.arguments.made.clear()
-        self.arguments.handed = handed = []
+        self.arguments.handed = []
         try:
             outcome = self._outcome(self._invoke(point), point)
         except StoresGlobals:
@@ -157,7 +157,9 @@ class Harness:
             outcome = stopped_by(error)
         tracer = self.tracer
         taken = steps - max(tracer.steps_left, 0)
-        return Trace(outcome, tracer.marks, tracer.log, taken, self.environment.stamps, handed)
+        return Trace(
+            outcome, tracer.marks, tracer.log, taken, self.environment.stamps, self.arguments.handed
+        )
 
     def _add(self, key: str, records: list[Usage]) -> bool:
         if any(key in field.values for field in self.fields):  # a value missing from a table
@@ -239,12 +241,14 @@ class Harness:
         """Refuse a function that was never defined, or that uses an import which failed."""
         entry = self.entry
         missing = (entry.owner.name if entry.owner else entry.name) not in self.module.namespace
+        undefined = {getattr(statement, "name", "") for statement, _ in self.module.failures}
+        needed = {name for function in self.flow.visited for name in names_in(function)}
         for statement, outcome in self.module.failures:
             if outcome.kind == "lacks" and isinstance(statement, ast.Import | ast.ImportFrom):
                 names = {
                     (alias.asname or alias.name).partition(".")[0] for alias in statement.names
                 }
-                if missing or any(names & names_in(function) for function in self.flow.visited):
+                if missing or needed & (names | undefined):
                     raise Unusable(
                         f"It needs a module that the sandbox lacks: {_module(statement)}."
                     )

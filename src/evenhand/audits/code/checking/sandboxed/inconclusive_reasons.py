@@ -1,6 +1,7 @@
 """Reasons why a search that found no witness (counterexample) is inconclusive, not clean."""
 
 import ast
+import math
 import re
 import sys
 from collections import Counter
@@ -24,8 +25,10 @@ _REFLECTION |= {"__import__", "importlib", "inspect", "_getframe", "__main__"}
 
 def inconclusive_reason(search: Search) -> str | None:
     """The first reason, as a sentence, not to call a function clean."""
-    causes = (_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached, _broken)
-    causes += (_unnamed, _delegated, _coded)
+    causes = (
+        *(_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached, _broken),
+        *(_shifted, _unnamed, _delegated, _coded),
+    )
     return next(filter(None, (cause(search) for cause in causes)), None)
 
 
@@ -174,6 +177,25 @@ def _broken(search: Search) -> str | None:
     return None
 
 
+def _shifted(search: Search) -> str | None:
+    """An attribute moves a threshold, or what is compared with it, and no call fell in the gap."""
+    if all(field.declared for field in search.fields if field.awake and field.name):
+        return None
+    for field in search.open_fields():
+        shifted, turned = set[int](), set[int]()
+        for point, trace in search.traces.items():
+            other = search.traces.get(moved(point, field, field.usual[0]), trace)
+            turned |= {mark // 2 for mark in trace.marks ^ other.marks}
+            for (number, *old), (same, *new) in zip(trace.log, other.log, strict=False):
+                numeric = number == same and all(map(is_number, (*old, *new)))
+                if numeric and not math.isclose(old[0] - old[1], new[0] - new[1], abs_tol=1e-9):
+                    shifted.add(number)
+        for site in (search.sites[number] for number in sorted(shifted - turned)):
+            if site.is_test and not site.plain:
+                return f"Its {field.name} shifts the test on line {site.line}, but never turned it."
+    return None
+
+
 def _unnamed(search: Search) -> str | None:
     """A field that is chosen as the code runs may be any, so its read has to be seen to work."""
     returned = (trace for trace in search.traces.values() if trace.outcome.kind == "returns")
@@ -195,9 +217,8 @@ def _delegated(search: Search) -> str | None:
             others = (moved(point, field, index) for index in field.usual)
             changed = any(search.harness.call(at, _STEPS).handed != handed for at in others)
             for label, given in handed:
-                if changed or field.attribute in map(
-                    words.attribute, re.findall(r"'(\w+)'", repr(given))
-                ):
+                texts = re.findall(r"'(\w+)'(?!:)", repr(given))
+                if changed or field.attribute in map(words.attribute, texts):
                     return f"It passes {field.name} to {label}, whose code is not there to be run."
     return None
 

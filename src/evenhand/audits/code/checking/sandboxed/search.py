@@ -25,6 +25,7 @@ from evenhand.audits.code.checking.sandboxed.fields import (
     Field,
     Point,
     is_number,
+    magnitude,
     moved,
 )
 from evenhand.audits.code.checking.sandboxed.harness import Harness, StoresGlobals
@@ -114,13 +115,7 @@ class Search(CallLog):
         for field, values in product(filter(Field.is_retypable, self.fields), OTHER_TYPES):
             other = moved(point, field, field.index(values[0]))
             trace = self.visit(other)
-            further = (
-                not trace.outcome.is_misfit or trace.outcome.progress > failed.outcome.progress
-            )
-            retyped = type(field.value_at(point)) is not type(values[0]) or isinstance(
-                values[0], list
-            )
-            if retyped and further and failed.marks <= trace.marks:
+            if self._progress(other) > self._progress(point) and failed.marks <= trace.marks:
                 field.usual = [
                     index
                     for index in field.usual
@@ -369,7 +364,7 @@ class _ThresholdSearch:
             field
             for field in call_log.fields
             if field.awake and field.name and not field.attribute
-            if is_number(field.value_at(point))
+            if field.magnitude(field.value_at(point)) is not None
         ]
         for site in sorted({mark // 2 for mark in call_log.visit(point).marks}):
             if call_log.sites[site].plain or self.attempts[site] >= _MOST_ATTEMPTS:
@@ -390,8 +385,10 @@ class _ThresholdSearch:
 
     def _gap(self, point: Point, site: int) -> float | None:
         for number, left, right in self.call_log.visit(point).log:
-            if number == site and is_number(left) and is_number(right):
-                return float(left - right)
+            if number == site:
+                first, second = magnitude(left), magnitude(right)
+                if first is not None and second is not None:
+                    return float(first - second)
         return None
 
     def _approach(self, point: Point, site: int, field: Field) -> tuple[Point, bool]:
@@ -400,12 +397,12 @@ class _ThresholdSearch:
         gaps: dict[float, float] = {}
 
         def measure(value: float) -> None:
-            if (gap := self._gap(moved(point, field, field.index(value)), site)) is not None:
+            if (gap := self._gap(field.resized(point, value), site)) is not None:
                 gaps[value] = gap
 
         for index in (field.index_at(point), *field.usual):
-            if is_number(field.values[index]):
-                measure(field.values[index])
+            if (size := field.magnitude(field.values[index])) is not None:
+                measure(size)
         for _ in range(_ROUNDS):
             ranked = sorted(gaps, key=lambda value: abs(gaps[value]))
             second = next((value for value in ranked if gaps[value] != gaps[ranked[0]]), None)
@@ -420,19 +417,24 @@ class _ThresholdSearch:
             measure(root)
         best = min(gaps, key=lambda value: abs(gaps[value]))
         crossed = min(gaps.values()) <= 1e-6 and max(gaps.values()) >= -1e-6
-        return moved(point, field, field.index(best)), crossed
+        return field.resized(point, best), crossed
 
     def _straddle(self, point: Point, field: Field, unsettled: Sequence[Field]) -> None:
-        root = field.values[point[field.at]]
+        root = field.magnitude(field.value_at(point)) or 0
         low, high = _bounds(field)
-        values = [math.floor(root), math.ceil(root), math.floor(root) - 1, math.ceil(root) + 1]
+        values: list[float] = [
+            math.floor(root),
+            math.ceil(root),
+            math.floor(root) - 1,
+            math.ceil(root) + 1,
+        ]
         if not field.declared or any(
             isinstance(value, float) for value in field.values[: field.declared]
         ):
             values += [root, root * (1 - 1e-9), root * (1 + 1e-9)]
         for value in values:
             if low <= value <= high:
-                near = moved(point, field, field.index(value))
+                near = field.resized(point, value)
                 self.call_log.visit(near)
                 for other in unsettled:
                     if not self.call_log.has_real_groups(other):
@@ -444,7 +446,7 @@ class _ThresholdSearch:
             low, high = _bounds(field)
             for value in range(_BLIND_VALUES):
                 if site in self.call_log.one_way and low <= value <= high:
-                    self.call_log.visit(moved(point, field, field.index(value)))
+                    self.call_log.visit(field.resized(point, value))
 
 
 def _bounds(field: Field) -> tuple[float, float]:

@@ -98,9 +98,8 @@ def _report(examination: Examination) -> dict[str, Any]:
     witnesses = {} if examination.erratic else search.witnesses
     labels = _labels(search.fields)
     by_attribute: dict[str, Field] = {}
-    for field in sorted(
-        witnesses, key=lambda f: (_BASES.index(search.basis(f)), not search.is_sound(f))
-    ):
+    rank = {f: (_BASES.index(search.basis(f)), not search.is_sound(f)) for f in witnesses}
+    for field in sorted(witnesses, key=rank.__getitem__):
         if field.attribute:
             by_attribute.setdefault(field.attribute, field)
     influences = [name for name in harness.words.protected if name in by_attribute]

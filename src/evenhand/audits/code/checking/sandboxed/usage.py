@@ -11,6 +11,7 @@ Hint = Literal[
     "text",
     "flag",  # tested for truth
     "date",
+    "moment",  # a date with a time of day
     "sequence",
     "keyed",  # x["a"]
     "dotted",  # x.a
@@ -18,6 +19,7 @@ Hint = Literal[
     "mapping",  # its values are walked
     "called",
     "json",  # arrives as text, and is parsed
+    "csv",  # likewise
     "key",  # names a field of another input
     "optional",  # its presence is tested
     "nullable",

@@ -9,6 +9,7 @@ from typing import Any, Literal
 Form = Literal["years", "dates", "bands", "names", "flags"]
 
 _FORMS: tuple[Form, ...] = ("years", "dates", "bands", "names", "flags")
+_PERSONAL = ("records", "people", "holders", "traits")
 _MOST_WORDS = 30
 _SYNONYMS = {"gender": "sex", "race": "ethnicity"}
 
@@ -84,6 +85,12 @@ class Vocabulary:
         """`car` is, and so is `loan_rules`; `loan_applicant` and `loan` may hold a person's age."""
         last = snake(owner).rpartition("_")[2]
         return not self.listed(last, "holders") and self.is_of_no_person(last)
+
+    def may_describe_person(self, owner: str) -> bool:
+        """Whether a record of this name may hold attributes that the code does not name."""
+        last = snake(owner).rpartition("_")[2]
+        personal = (self.listed(word, kind) for word in (last, last[:-1]) for kind in _PERSONAL)
+        return not self.is_impersonal(owner) and (not last[1:].endswith("s") or any(personal))
 
     def protected_as(self, concept: str) -> str | None:
         return next((name for name, its in self._concepts.items() if its == concept), None)
@@ -170,9 +177,8 @@ class Vocabulary:
 
     def _names_group(self, concept: str, text: str) -> bool:
         spellings = (snake(word) for word in self.spellings(concept) if len(word) > 1)
-        return has_phrase(
-            text, " ".join([*sorted(spellings), self.attributes[concept].get("also", "")])
-        )
+        also = self.attributes[concept].get("also", "")
+        return has_phrase(text, also) or not _runs_of_words(text).isdisjoint(spellings)
 
     def _concept(self, protected: str) -> str | None:
         meaning = self.meaning(protected)
