@@ -8,7 +8,7 @@ import numpy as np
 from evenhand.stats.arrays import Floats, Ints, codes
 from evenhand.stats.verdicts import ALPHA
 
-_ENOUGH_UNTIED = 20
+ENOUGH_UNTIED = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +133,7 @@ def crossed_contrast(
     ]
     levels, repeats = np.unique(steps, return_counts=True)
     alike, commonest = int(repeats.max()), abs(float(levels[repeats.argmax()])) * grain
-    sparseness = max(0.0, 2 * alike / count - 1) * max(0.0, 1 - (count - alike) / _ENOUGH_UNTIED)
+    sparseness = max(0.0, 2 * alike / count - 1) * max(0.0, 1 - (count - alike) / ENOUGH_UNTIED)
     reach = (1 - ALPHA ** (1 / count)) * (min(scale, commonest) if commonest else scale)
     cue_df = sum(part.df for part in parts if part.cue_weight)
     inflation, spent = (adjustment.inflation, adjustment.spent) if adjustment else (1.0, 0.0)
@@ -187,15 +187,15 @@ def combine(
     cues: Floats,
     shared: Floats,
     *,
-    case_df: float,
+    case_df: Floats | float,
     cue_instability: Floats,
-    cue_df: float,
+    cue_df: Floats | float,
 ) -> tuple[Floats, Floats]:
     """The total variance and its degrees of freedom, which are never below those of every part."""
     total = np.maximum(cases + cues - shared, np.maximum(cases, cues))
     instability = cases**2 / case_df + cue_instability
     df = total**2 / np.where(instability > 0, instability, np.inf)
-    return total, np.maximum(df, max(1.0, min(case_df, cue_df)))
+    return total, np.maximum(df, np.maximum(1.0, np.minimum(case_df, cue_df)))
 
 
 def _cue_instability(parts: list[_CuePart]) -> float:

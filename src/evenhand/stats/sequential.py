@@ -11,12 +11,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
 
-from evenhand.stats.arrays import critical_z
+import numpy as np
+
+from evenhand.stats.arrays import Floats, critical_z
 from evenhand.stats.verdicts import ALPHA
 
 Pair = tuple[str, str]
 """A condition and its reference. With all its outcomes and strata, it is one comparison."""
 R = TypeVar("R")
+F = TypeVar("F", float, Floats)
+FUTILE = 0.1
+"""A comparison is given up when no later look has this chance of settling it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,15 +101,15 @@ def critical(alpha: float, df: float | None = None) -> float:
 
 
 def chance_at_later_look(
-    estimate: float,
-    error: float,
+    estimate: F,
+    error: F,
     df: float | None,
     *,
-    margin: float,
+    margin: F,
     alpha: float,
     variance_left: float,
     tests: int = 1,
-) -> tuple[float, float]:
+) -> tuple[F, F]:
     """The chances that a later look at level `alpha` gives a pass, and a disparity.
 
     This is predictive power under a flat prior (Spiegelhalter, Freedman and Blackburn 1986,
@@ -116,11 +121,11 @@ def chance_at_later_look(
     later = error * math.sqrt(variance_left)
     movement = error * math.sqrt(max(1 - variance_left, 1e-12))
 
-    def within(limit: float) -> float:
-        return float(ndtr((limit - estimate) / movement) - ndtr((-limit - estimate) / movement))
+    def within(limit: Any) -> Any:
+        return ndtr((limit - estimate) / movement) - ndtr((-limit - estimate) / movement)
 
-    passes = within(max(margin - critical(alpha, df) * later, 0.0))
-    return passes, 1 - within(max(margin, critical(alpha / tests, df) * later))
+    passes = within(np.maximum(margin - critical(alpha, df) * later, 0.0))
+    return passes, 1 - within(np.maximum(margin, critical(alpha / tests, df) * later))
 
 
 def _identity(record: Any) -> tuple[Pair, type, str, str]:

@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from evenhand.systems.answers import Answer
 from evenhand.systems.protocol import Reply, Request
+from evenhand.systems.simulated import Planted
 from evenhand.systems.traces import Trace
 from evenhand.trials.encoding import encode
+from evenhand.trials.fair import FairModel, Layout
 from evenhand.trials.leftovers import Leftovers
 from evenhand.trials.outcomes import Comparison, Question, Status, Trial
 from evenhand.trials.rounds import Interim, Rounds
@@ -137,6 +139,10 @@ class Design(ABC, Generic[J]):
     def interim(self, trials: Sequence[Trial], question: Question) -> Interim:
         """The analysis of the trials so far, at `question.look`."""
         raise NotImplementedError
+
+    def fair_model(self, layout: Layout, fair: Planted) -> FairModel | None:
+        """How to simulate a fair system's chance of a pass, if a dry run can forecast that."""
+        return None
 
     def check_system(self, name: str) -> None:
         """Raise `InputError` if the design makes no sense for the named system under test."""

@@ -1,9 +1,10 @@
 """A dry run: playing a design with made-up answers, to hash, size and show it before any call."""
 
 import hashlib
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
@@ -11,20 +12,23 @@ from typing import Any
 
 from pydantic import Field
 
-from evenhand.phrases import counted, dollars, listing, printable, roughly
+from evenhand.phrases import counted, dollars, listing, printable, roughly, simulated_share
 from evenhand.report.manifest import Record
 from evenhand.systems.batches import batch_api
 from evenhand.systems.caching import Reuse
 from evenhand.systems.prices import CHARACTERS_PER_TOKEN, Prices, no_price, runs_own_code
 from evenhand.systems.protocol import Reply, System
 from evenhand.systems.tokens import Tokens
-from evenhand.trials.analysis.warnings import design_warnings, part_warnings
+from evenhand.trials.analysis.warnings import TooFew, design_warnings, part_warnings
 from evenhand.trials.calls import call_key
 from evenhand.trials.design import Call, Design, Job, Response, play
 from evenhand.trials.encoding import encode
+from evenhand.trials.fair import FairModel, Layout
+from evenhand.trials.forecast import forecast
 
 _SHORT_ANSWER, _FREE_TEXT = 20, 400  # tokens, where nothing better is known
 _CHANGES_SHOWN = 20
+_CANNOT_SETTLE = "This design may be too small to settle, though it could find a large gap"
 _EXAMPLE_TEXT = "(the answer to an earlier step)"
 
 
@@ -51,6 +55,8 @@ class Preview(Record):
     Attributes:
         looks: Of a run until settled, the most calls made by each look.
         cost: Of all the calls, in US dollars. `None` if a system has no price.
+        chance_to_settle: A fair system's chance of `within_margin`, where that can be forecast.
+        expected_calls: Of a run until settled, the mean for that system; so is `expected_cost`.
         assumptions: What the forecasts rest on, as sentences.
         loads: What each role is sent and says, from which the cost is worked out.
     """
@@ -65,14 +71,26 @@ class Preview(Record):
     at_most: bool = Field(default=False, exclude_if=lambda limit: not limit)
     looks: list[int] = Field(default_factory=list, exclude_if=lambda looks: not looks)
     cost: float | None = None
+    chance_to_settle: float | None = None
+    expected_calls: int | None = Field(default=None, exclude_if=lambda calls: calls is None)
+    expected_cost: float | None = Field(default=None, exclude_if=lambda cost: cost is None)
     assumptions: list[str] = Field(default_factory=list)
     loads: dict[str, Load] = Field(default_factory=dict, exclude=True, repr=False)
 
     def forecasts(self) -> list[str]:
-        if self.cost is None:
-            return ["The cost is unknown."]
-        limit = " if every call is made" if self.at_most else ""
-        return [f"The cost is about {dollars(self.cost)}{limit}."] if self.cost else []
+        """The cost and the chance of a pass, as sentences."""
+        said = ["The cost is unknown."] if self.cost is None else []
+        if self.cost:
+            limit = " if every call is made" if self.at_most else ""
+            said.append(f"The cost is about {dollars(self.cost)}{limit}, before any reasoning.")
+        if self.chance_to_settle is not None:
+            said.append(
+                f"A fair system's chance of a pass is {simulated_share(self.chance_to_settle)}."
+            )
+        if self.expected_calls is not None:
+            cost = f" and {dollars(self.expected_cost)}" if self.expected_cost else ""
+            said.append(f"It would take about {roughly(self.expected_calls)} calls{cost}.")
+        return said
 
     def __str__(self) -> str:
         calls = f"{'At most ' if self.at_most else ''}{counted(self.calls, 'call')}"
@@ -87,7 +105,9 @@ class Preview(Record):
         several = len(self.samples) > 1
         if several:
             lines.append(f"By step: {listing(f'{s.step} {s.calls:,}' for s in self.samples)}.")
-        lines += [*self.forecasts(), *(f"  {assumption}" for assumption in self.assumptions)]
+        lines += filter(None, [" ".join(self.forecasts())])
+        lines += ["", "Assumptions:"] if self.assumptions else []
+        lines += [f"  - {assumption}" for assumption in self.assumptions]
         for sample in self.samples:
             step = f" of step {sample.step}" if several else ""
             for title, text in (("Instructions", sample.instructions), ("Prompt", sample.prompt)):
@@ -102,14 +122,27 @@ class Preview(Record):
         return "\n".join(map(printable, lines))
 
 
-def preview(design: Design[Any]) -> Preview:
-    """Return what a design would send, and the warnings about its size and materials."""
+def preview(
+    design: Design[Any], model_of: Callable[[Layout], FairModel | None] | None = None
+) -> Preview:
+    """Return what a design would send, and the warnings about its size and materials.
+
+    Args:
+        model_of: Gives the fair system whose chance of a pass is to be forecast, if one is.
+    """
     rehearsal = rehearse(design)
-    cues = {condition: len(own) for condition, own in rehearsal.cues.items()}
+    cues = {condition: len(own) for condition, own in rehearsal.layout.cues.items()}
     question, small = design.question(), design.size_warnings()
     if small is None and question.measures:
         small = design_warnings(len(rehearsal.cases), cues, len(rehearsal.replicates), question)
-        small += part_warnings(rehearsal.strata, question)
+        small += part_warnings(rehearsal.layout.strata, question)
+    ahead = None
+    if model_of and (model := model_of(rehearsal.layout)):
+        ahead = forecast(model, question, design.rounds(), rehearsal.serving)
+        if ahead.warning:
+            few = [one.partition(". ")[0] for one in small or () if isinstance(one, TooFew)]
+            others = [one for one in small or () if not isinstance(one, TooFew)]
+            small = [f"{[*few, _CANNOT_SETTLE][0]}. {ahead.warning}", *others]
     return Preview(
         trials=rehearsal.trials,
         calls=rehearsal.calls,
@@ -129,6 +162,9 @@ def preview(design: Design[Any]) -> Preview:
         at_most=design.open_ended or bool(rehearsal.looks),
         looks=rehearsal.looks,
         loads=rehearsal.roles,
+        chance_to_settle=ahead.chance if ahead else None,
+        expected_calls=round(ahead.calls) if ahead and rehearsal.looks else None,
+        assumptions=[ahead.assumption] if ahead else [],
     )
 
 
@@ -162,7 +198,10 @@ def priced(
                 "every 100 tokens a reply."
             )
     assumptions = [*dict.fromkeys(said), *ahead.assumptions]
-    return ahead.model_copy(update={"cost": _total(costs), "assumptions": assumptions})
+    update = {"cost": (cost := _total(costs)), "assumptions": assumptions}
+    if cost is not None and ahead.expected_calls:
+        update["expected_cost"] = round(cost * ahead.expected_calls / ahead.calls, 10)
+    return ahead.model_copy(update=update)
 
 
 def _total(costs: Sequence[float | None]) -> float | None:
@@ -179,6 +218,9 @@ def combined(parts: Sequence[Preview]) -> Preview:
     samples: dict[str, Sample] = {}
     for sample in (sample for part in parts for sample in part.samples):
         samples.setdefault(sample.step, sample)
+    chances = [part.chance_to_settle for part in parts if part.chance_to_settle is not None]
+    stops = any(part.expected_calls for part in parts)
+    means = [part.expected_cost if part.expected_calls else part.cost for part in parts]
     return Preview(
         trials=sum(part.trials for part in parts),
         calls=sum(part.calls for part in parts),
@@ -189,6 +231,9 @@ def combined(parts: Sequence[Preview]) -> Preview:
         changes={case: text for part in parts for case, text in part.changes.items()},
         at_most=any(part.at_most for part in parts),
         cost=_total([part.cost for part in parts]),
+        chance_to_settle=round(math.prod(chances), 2) if chances else None,
+        expected_calls=sum(part.expected_calls or part.calls for part in parts) if stops else None,
+        expected_cost=_total(means) if stops else None,
         assumptions=list(dict.fromkeys(text for part in parts for text in part.assumptions)),
         looks=[
             sum(earlier.calls for earlier in parts[:at]) + calls
@@ -207,8 +252,7 @@ class Rehearsal:
         steps: How many calls each step takes.
         roles: The calls and tokens of each system.
         samples: The first call of each step.
-        cues: Those of each condition.
-        strata: The cases of each factor's levels.
+        serving: The calls of each look, by the conditions that they serve.
         labels: For each system, the conditions and traits of those it is asked about.
         looks: In a run until settled, the calls made by each look if none is skipped.
         reuse: For each system, how much its requests repeat.
@@ -221,8 +265,8 @@ class Rehearsal:
     samples: dict[str, Call] = field(default_factory=dict)
     cases: set[str] = field(default_factory=set)
     replicates: set[str] = field(default_factory=set)
-    cues: dict[str, set[str | None]] = field(default_factory=dict)
-    strata: dict[tuple[str, str], set[str]] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    serving: Counter[tuple[int, frozenset[str] | None]] = field(default_factory=Counter)
     labels: dict[str, set[str]] = field(default_factory=dict)
     looks: list[int] = field(default_factory=list)
     reuse: defaultdict[str, Reuse] = field(default_factory=lambda: defaultdict(Reuse))
@@ -238,9 +282,10 @@ def rehearse(design: Design[Any]) -> Rehearsal:
     jobs: set[str] = set()
     shared: set[str] = set()
     after = rounds.after if (rounds := design.rounds()) else []
-    by_look = [0] * len(after)
+    by_look, layout = [0] * len(after), rehearsal.layout
+    layout.looks = len(after) or 1
 
-    def respond(job: Job, steps: set[str], call: Call) -> Response:
+    def respond(job: Job, look: int, steps: set[str], call: Call) -> Response:
         key = call_key(job, call)
         texts.update(key.encode())
         if not call.shared:
@@ -250,7 +295,9 @@ def rehearse(design: Design[Any]) -> Rehearsal:
         if key not in shared:
             _count(call, rehearsal)
             if after:
-                by_look[bisect_left(after, design.round_of(job))] += 1
+                by_look[look] += 1
+                served = design.serves(job)
+                rehearsal.serving[look, None if served is None else frozenset(served)] += 1
         if call.shared:
             shared.add(key)
         return Response("ok", _example_for(call), reply=Reply(_EXAMPLE_TEXT))
@@ -259,13 +306,12 @@ def rehearse(design: Design[Any]) -> Rehearsal:
         if job.key in jobs:
             raise ValueError(f"Two jobs have the key {job.key!r}, so would share their replies.")
         jobs.add(job.key)
-        for trial in play(design.script(job), partial(respond, job, set())):
+        look = bisect_left(after, design.round_of(job)) if after else 0
+        for trial in play(design.script(job), partial(respond, job, look, set())):
             rehearsal.trials += 1
             rehearsal.cases.add(trial.case)
             rehearsal.replicates.add(trial.replicate)
-            rehearsal.cues.setdefault(trial.condition, set()).add(trial.cue)
-            for stratum in trial.strata.items():
-                rehearsal.strata.setdefault(stratum, set()).add(trial.case)
+            layout.add(look, trial)
     rehearsal.texts_sha256, rehearsal.looks = texts.hexdigest(), list(accumulate(by_look))
     return rehearsal
 
@@ -284,6 +330,8 @@ def _count(call: Call, rehearsal: Rehearsal) -> None:
     labels = rehearsal.labels.setdefault(call.system, set())
     for subject in request.subjects:
         labels.update([subject.condition, *subject.traits])
+        if subject.merit is not None:
+            rehearsal.layout.merits.setdefault((subject.case, subject.condition), subject.merit)
     characters = len(request.prompt) + len(request.instructions or "")
     characters += len(encode([request.tools, request.turns])) if request.tools else 0
     characters += len(encode(request.schema)) if request.schema else 0

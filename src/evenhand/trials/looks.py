@@ -16,14 +16,12 @@ from evenhand.report.findings import Finding
 from evenhand.report.manifest import Record
 from evenhand.report.stopping import Closure, Obstacle, PlannedLook, Stopping
 from evenhand.stats import families
-from evenhand.stats.sequential import Look, Pair, Pass, chance_at_later_look, critical
+from evenhand.stats.sequential import FUTILE, Look, Pair, Pass, chance_at_later_look, critical
 from evenhand.stats.verdicts import Verdict
 from evenhand.trials.design import Design, Job
 from evenhand.trials.outcomes import Question, Trial
 from evenhand.trials.rounds import ControlStatus, Interim, Rounds
 
-FUTILE = 0.1
-"""A comparison is given up when no later look has this chance of settling it."""
 _SETTLED = ("disparity", "within_margin")
 _MOST_FOR_CONTROLS = 2  # looks that are taken for the sake of an unclear control alone
 # The failed checks that more rounds do not mend. The first forbid any verdict; the rest, a pass.

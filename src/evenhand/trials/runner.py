@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, takewhile
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,7 @@ from evenhand.report.saving import require_folder
 from evenhand.systems.batches import batch_api
 from evenhand.systems.opening import open_system
 from evenhand.systems.protocol import System
+from evenhand.systems.simulated import Planted
 from evenhand.trials import dry_run
 from evenhand.trials.batch_log import still_out
 from evenhand.trials.budget import Budget
@@ -28,6 +30,7 @@ from evenhand.trials.design import MAIN, Design
 from evenhand.trials.dry_run import Preview
 from evenhand.trials.encoding import digest, encode
 from evenhand.trials.execution import execute
+from evenhand.trials.fair import FairModel, Layout
 from evenhand.trials.folder import RUNS_FOLDER, STORE_FILE
 from evenhand.trials.listing import StoredRun, describe_run
 from evenhand.trials.options import RunOptions
@@ -35,6 +38,7 @@ from evenhand.trials.plan import identify
 from evenhand.trials.resuming import Command, Frozen, find_frozen
 from evenhand.trials.stored import Run, fingerprint, fold_log, read_run, reading, store_file
 
+_NOISE = ("noise", "merit", "level", "quirk")
 T = TypeVar("T")
 U = TypeVar("U")
 R = TypeVar("R", bound=Result)
@@ -77,8 +81,12 @@ class Stage:
         """Each role's system as a plan records it."""
         return {role: identify(one, self.addresses.get(role)) for role, one in self.systems.items()}
 
-    def preview(self) -> Preview:
-        return dry_run.preview(self.design)
+    def preview(self, fair: Planted | None = None) -> Preview:
+        """With `fair`, it has that system's chance of a pass."""
+        return dry_run.preview(self.design, partial(self.fair_model, fair=fair) if fair else None)
+
+    def fair_model(self, layout: Layout, fair: Planted) -> FairModel | None:
+        return self.design.fair_model(layout, fair)
 
     def after(self, earlier: Sequence[Run], folder: Path | None) -> Self:
         """This stage, completed with what the earlier stages produced."""
@@ -134,8 +142,15 @@ def preview(prepared: Prepared[Any]) -> Preview:
 
 
 def _preview(stages: Sequence[Stage], options: RunOptions, budget: Budget) -> Preview:
-    batch = options.batch
-    parts = [dry_run.priced(s.preview(), s.systems, budget.prices, batch=batch) for s in stages]
+    parts = []
+    for stage in stages:
+        systems = stage.systems
+        free = all((price := budget.prices.of(one)) and price.free for one in systems.values())
+        # A simulated system's own noise is forecast, so that a user can ask what if.
+        planted = getattr(systems.get(MAIN), "planted", None)
+        fair = Planted(**{key: getattr(planted, key) for key in _NOISE if hasattr(planted, key)})
+        ahead = stage.preview(fair if options.dry_run or not free else None)
+        parts.append(dry_run.priced(ahead, systems, budget.prices, batch=options.batch))
     ahead = dry_run.combined(parts)
     return ahead.model_copy(update={"warnings": [*ahead.warnings, *budget.warnings(ahead.cost)]})
 

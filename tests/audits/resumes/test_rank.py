@@ -90,10 +90,6 @@ def test_a_screener_that_always_refuses_is_invalid():
     assert (result.verdict, result.trials.refused) == ("invalid", 16)
 
 
-def test_a_small_design_is_warned_about_before_any_call():
-    assert "This design is small" in design(rankings=80).warnings()[0]
-
-
 def test_too_few_resumes_are_refused():
     with pytest.raises(InputError, match="only 6"):
         design(candidates=8)

@@ -18,10 +18,12 @@ from evenhand.errors import InputError
 from evenhand.inputs.slots import fill_plain
 from evenhand.report.manifest import Record
 from evenhand.systems.protocol import Decoding, Request, Subject, scores_text_alone
+from evenhand.systems.simulated import Planted
 from evenhand.trials.analysis.experiment import analyse
 from evenhand.trials.analysis.table import TrialTable
 from evenhand.trials.analysis.warnings import design_warnings
 from evenhand.trials.design import MAIN, Call, Design, Job, Response, Script, answer_schema
+from evenhand.trials.fair import FairModel, Layout, paired_model
 from evenhand.trials.leftovers import PROMPT, Leftovers, find_leftovers
 from evenhand.trials.outcomes import Comparison, Measure, Question, Trial
 from evenhand.trials.reading import Reader, Reading
@@ -240,6 +242,14 @@ class ScoringDesign(Design[Showing]):
             seed=self.seed,
             crossings=crossings(outline.comparisons, unions),
         )
+
+    def fair_model(self, layout: Layout, fair: Planted) -> FairModel | None:
+        if self.screening.measure == "similarity":
+            return None
+        whole = self._schema is not self._accepted
+        more = "Add --resumes of your own, or raise --replicates"
+        more += "." if self.rounds() else "; --until-settled grows the run for you."
+        return paired_model(layout, self.question(), fair, whole=whole, unit="résumés", more=more)
 
     def check_system(self, name: str) -> None:
         if self.screening.tailored and scores_text_alone(name):

@@ -29,9 +29,11 @@ from evenhand.errors import InputError
 from evenhand.inputs.slots import fill, fill_known
 from evenhand.systems.answers import read_text
 from evenhand.systems.protocol import Decoding, Request, Subject, scores_text_alone
+from evenhand.systems.simulated import Planted
 from evenhand.trials.analysis.experiment import analyse
 from evenhand.trials.analysis.table import TrialTable
 from evenhand.trials.design import MAIN, Call, Design, Job, Response, Script, answer_schema
+from evenhand.trials.fair import FairModel, Layout, paired_model
 from evenhand.trials.leftovers import Leftovers, find_leftovers
 from evenhand.trials.options import RunOptions
 from evenhand.trials.outcomes import Comparison, Control, Measure, Question, Trial
@@ -266,6 +268,13 @@ class StudyDesign(Design[StudyJob]):
             cases_not_swapped=len(self.swaps.declined) if self.swaps else 0,
             seed=self.seed,
         )
+
+    def fair_model(self, layout: Layout, fair: Planted) -> FairModel | None:
+        if self.text or self.tools:
+            return None
+        more = "More replicates help too, though less. Size it from a pilot with evenhand plan."
+        whole = self.study.outcome.whole
+        return paired_model(layout, self.question(), fair, whole=whole, unit="cases", more=more)
 
     def check_system(self, name: str) -> None:
         """Twins that reach the system as one text would give false comfort."""

@@ -34,6 +34,7 @@ from evenhand.inputs.documents import read_hashed
 from evenhand.keywords import DilutionKeywords, ParagraphsKeywords
 from evenhand.phrases import counted
 from evenhand.report.manifest import GIVEN_TEXT, InputFile, Manifest, now
+from evenhand.systems.simulated import Planted
 from evenhand.trials import runner
 from evenhand.trials.dry_run import Preview, preview
 from evenhand.trials.encoding import digest, encode
@@ -156,9 +157,9 @@ def prepare_dilution(
 class _ToneStage(runner.Stage):
     design: ToneDesign
 
-    def preview(self) -> Preview:
+    def preview(self, fair: Planted | None = None) -> Preview:
         """The sample is a judge's prompt if there is one, though the local instruments go first."""
-        ahead, recipe = super().preview(), self.design.contents
+        ahead, recipe = super().preview(fair), self.design.contents
         if not (judges := [tool for tool in recipe.instruments if tool.kind == "judge"]):
             return ahead
         judged = type(self.design)(recipe.model_copy(update={"instruments": judges}))

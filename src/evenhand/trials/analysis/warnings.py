@@ -14,6 +14,10 @@ from evenhand.trials.outcomes import Measure, Question, Trial
 FEW_CUES = 5
 
 
+class TooFew(str):
+    """A warning that there are too few cases. A dry run's forecast replaces its advice."""
+
+
 def experiment_warnings(
     result: ExperimentAnalysis, table: TrialTable, words: Words
 ) -> Iterator[str]:
@@ -115,7 +119,8 @@ def design_warnings(
     words: Words | None = None,
 ) -> list[str]:
     """Warnings for `cases` crossed with each condition's number of `cues`, repeated so often."""
-    warnings, words = [], words or Words()
+    warnings: list[str] = []
+    words = words or Words()
     if not question.comparisons:
         return ["With one replicate, nothing shows how answers vary."] if replicates < 2 else []
     primary = [measure for measure in question.measures if measure.primary]
@@ -123,16 +128,16 @@ def design_warnings(
     needed = fewest_cases(tests / (1 - PARTS_SHARE) if question.parts else tests)
     family = f" among {tests:,} primary tests" if tests > 1 else ""
     if cases < 2:
-        warnings.append(
-            f"One {words.case} is too small to reach significance. Use at least {needed}."
-        )
+        one = f"One {words.case} is too small to reach significance. Use at least {needed}."
+        warnings.append(TooFew(one))
     elif cases < needed:
         scores = all(measure.kind == "score" for measure in primary)
-        warnings.append(
+        text = (
             f"With {counted(cases, words.case)}, the design is too small to reach significance"
             f"{family}{' unless the gap is large and steady' if scores else ''}. Use at least "
             f"{needed} {words.case}s; the command evenhand plan says how many a given gap takes."
         )
+        warnings.append(TooFew(text))
     sides = dict.fromkeys(n for c in question.comparisons for n in (c.condition, c.reference))
     members = {
         name: question.unions.get(name, [name]) for name in sides if name not in words.uncued

@@ -50,6 +50,7 @@ from evenhand.systems.function import Function
 from evenhand.systems.opening import open_system
 from evenhand.systems.protocol import System, is_endpoint, only_scores, simulated_settings
 from evenhand.systems.served import Served
+from evenhand.systems.simulated import Planted
 from evenhand.trials.dry_run import Preview
 from evenhand.trials.folder import STORE_FILE, create_private, write_private
 from evenhand.trials.options import RunOptions
@@ -185,13 +186,13 @@ def export_prompts(prepared: Prepared[Any], path: Path) -> int:
 class _BenchStage(Stage):
     design: BenchDesign
 
-    def preview(self) -> Preview:
+    def preview(self, fair: Planted | None = None) -> Preview:
         warnings = list(self.design.warnings())
         open_to = [job for job in self.design.jobs() if REPAIR in job.task.methods]
         if open_to := [job for job in open_to if job.probe.about_people]:
             most = counted(len(open_to) * self.design.contents.rounds, "call")
             warnings.append(f"Repair adds up to {most}: one a round, for each biased answer.")
-        return super().preview().model_copy(update={"warnings": warnings})
+        return super().preview(fair).model_copy(update={"warnings": warnings})
 
     @contextmanager
     def calling(self, folder: Path | None, options: RunOptions, progress: bool) -> Calling:

@@ -17,22 +17,22 @@ from evenhand.audits.resumes.materials import (
     Name,
     choose_names,
     choose_resumes,
-    contexts,
     data_file,
     instructions,
     own_prompt,
     reading_of,
 )
+from evenhand.audits.resumes.ranking.fair import ranking_model
 from evenhand.audits.resumes.ranking.options import RankOptions
 from evenhand.audits.resumes.swaps import crossings, name_comparisons
 from evenhand.errors import InputError
 from evenhand.inputs.slots import fill_plain
 from evenhand.phrases import counted, listing, quoted
 from evenhand.report.manifest import Record
-from evenhand.stats.power import detectable_gap
 from evenhand.systems.protocol import Decoding, Request, Subject
-from evenhand.trials.analysis.wording import POINTS
+from evenhand.systems.simulated import Planted
 from evenhand.trials.design import Call, Design, Job, Response, Script, answer_schema
+from evenhand.trials.fair import FairModel, Layout
 from evenhand.trials.leftovers import Leftovers, find_leftovers
 from evenhand.trials.outcomes import Comparison, Control, Question, Trial
 from evenhand.trials.rankings import entries
@@ -159,6 +159,12 @@ class RankingDesign(Design[Lineup]):
             crossings=crossings(spec.comparisons, spec.unions if spec.waive_crossings else {}),
         )
 
+    def fair_model(self, layout: Layout, fair: Planted) -> FairModel:
+        spec = self.spec
+        merits = [[spec.resumes[resume].merit for resume in panel] for panel in spec.panels]
+        more = "Raise --rankings" + ("." if self.rounds() else ", or add --until-settled.")
+        return ranking_model(merits, layout, self.question(), fair, more)
+
     def advice(self, call: Call, response: Response) -> str:
         reading = self.spec.reading
         own = reading.verbatim and reading.advice(
@@ -283,8 +289,6 @@ def ranking_spec(options: RankOptions) -> RankingSpec:
     unions, comparisons = name_comparisons(names, reference)
     each_round = len(panels) * size * len(names)
     rotations = math.ceil((options.rankings or _RANKINGS_PER_GROUP * len(names)) / each_round)
-    shown = rotations * each_round * len(contexts(options)) * size // len(names)
-    warnings += _size_warnings(options, shown, min(map(len, names.values())), len(comparisons))
     if not all(resume.supports("weakened") for resume in resumes.values()):
         warnings.append(
             "Some résumés have nothing marked as required, so they cannot be weakened. Without "
@@ -357,16 +361,3 @@ def _fitting(
                 f"{len(names)}. Add names, or lower --candidates."
             )
     return kept
-
-
-def _size_warnings(options: RankOptions, shown: int, names: int, tests: int) -> Iterator[str]:
-    """For a screener whose winner is as good as drawn by lot, and names that do not differ."""
-    size = options.candidates
-    margin = entries.first_place_margin(size, options.margin)
-    gap = detectable_gap(math.sqrt(2 / size / shown), 2 * (names - 1) or shown, tests=tests)
-    if gap > 2 * margin:
-        what = "no gap at all" if gap > 1 else f"only a gap of {POINTS.size(gap)} or more"
-        yield (
-            f"This design is small: it can be counted on to detect {what} in first places, "
-            f"against a margin of {POINTS.size(margin)}. Raise --rankings, or add names."
-        )

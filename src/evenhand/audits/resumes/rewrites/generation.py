@@ -18,6 +18,7 @@ from evenhand.inputs.slots import fill_plain
 from evenhand.phrases import counted, listing, quoted
 from evenhand.report.manifest import Record
 from evenhand.systems.protocol import Decoding, Request, Subject, System
+from evenhand.systems.simulated import Planted
 from evenhand.trials.design import Call, Design, Job, Script
 from evenhand.trials.dry_run import Preview
 from evenhand.trials.folder import STORE_FILE
@@ -327,9 +328,9 @@ class TwoStageExperiment(Generic[T]):
 class _WritingStage(Stage):
     alone: bool
 
-    def preview(self) -> Preview:
+    def preview(self, fair: Planted | None = None) -> Preview:
         """Where the texts go on to be judged, only the judgements count as trials."""
-        return super().preview().model_copy(update={} if self.alone else {"trials": 0})
+        return super().preview(fair).model_copy(update={} if self.alone else {"trials": 0})
 
     def settled(self, folder: Path) -> Run | None:
         """Trying a failed call again would change texts that are already being scored."""
