@@ -11,13 +11,17 @@ from itertools import count
 import pytest
 
 from evenhand.errors import InputError, RunStopped
-from evenhand.systems import batches, open_system
+from evenhand.systems import Request, batches, open_system
 from evenhand.systems.connection import Connection
 from evenhand.trials import batching, retry
+from evenhand.trials.design import Call
 from evenhand.trials.listing import describe_run
 from evenhand.trials.options import RunOptions
+from evenhand.trials.outcomes import Trial
+from evenhand.trials.runner import Prepared, Stage
+from evenhand.trials.runner import run as run_stages
 from tests.providers import Provider, formatted, scored
-from tests.servers import Step, error
+from tests.servers import Step, chat, error
 from tests.trials.designs import Rating, Scripted, execute
 
 OPENAI, RESPONSES, ANTHROPIC = "openai:m", "openai:m,api=responses", "anthropic:m"
@@ -204,6 +208,7 @@ def test_a_batch_that_is_listed_late_is_waited_for(go, provider, monkeypatch, ki
 
 
 @pytest.mark.parametrize("made", [True, False])
+@pytest.mark.slow
 def test_another_batch_of_the_same_size_is_neither_taken_nor_deleted(go, provider, made):
     def crowded(work):
         if made:
@@ -228,6 +233,7 @@ def test_another_batch_of_the_same_size_is_neither_taken_nor_deleted(go, provide
 
 @both
 @pytest.mark.parametrize("confirmed", [True, False])
+@pytest.mark.slow
 def test_a_key_of_another_project_sends_nothing_again(go, provider, monkeypatch, kind, confirmed):
     provider.polls = 10**6
     if not confirmed:
@@ -286,6 +292,7 @@ def test_a_batch_that_was_cancelled_or_not_run_stops_the_run(go, provider, kind,
     assert paid_once(provider, 6)
 
 
+@pytest.mark.slow
 def test_batches_shrink_to_fit_the_accounts_queue(go, provider):
     provider.queue, provider.polls = 30, 1
     assert to_the_end(lambda: go(OPENAI, Rating(120), batch_wait=0, max_calls=120)).complete
@@ -294,6 +301,7 @@ def test_batches_shrink_to_fit_the_accounts_queue(go, provider):
 
 @both
 @pytest.mark.parametrize("wait", [None, 0])
+@pytest.mark.slow
 def test_errors_in_a_batch_mean_what_they_would_in_a_direct_call(go, provider, kind, wait):
     errors = {
         "1": error(400, "prompt is too long"),
@@ -314,6 +322,7 @@ def test_a_spent_account_stops_the_run_and_fails_no_call(go, provider):
         go(ANTHROPIC)
 
 
+@pytest.mark.slow
 def test_refused_settings_are_remembered_from_one_invocation_to_the_next(go, provider):
     def fussy(path, body):
         if "seed" in body:
@@ -364,6 +373,7 @@ def test_a_login_page_in_place_of_results_loses_nothing(go, provider):
 
 @both
 @pytest.mark.parametrize("listed", [True, False])
+@pytest.mark.slow
 def test_results_past_their_retention_are_reported(go, provider, monkeypatch, kind, listed):
     provider.polls = 1
     with pytest.raises(RunStopped):
@@ -393,6 +403,7 @@ def test_texts_that_could_not_be_deleted_are_deleted_next_time(go, provider):
 
 @pytest.mark.parametrize("wait", [None, 0])
 @pytest.mark.parametrize(("again", "sizes"), [(False, [20]), (True, [20, 20])])
+@pytest.mark.slow
 def test_unreadable_first_replies_stop_the_run_after_a_small_batch(
     go, provider, wait, again, sizes
 ):
@@ -406,6 +417,7 @@ def test_unreadable_first_replies_stop_the_run_after_a_small_batch(
     assert provider.sizes == sizes
 
 
+@pytest.mark.slow
 def test_each_step_begins_with_a_small_batch(go, provider):
     provider.answer = writing
     go(OPENAI, Rating(100, written=True))
@@ -418,6 +430,16 @@ def test_the_cap_on_calls_holds_before_sending_and_while_collecting(go, provider
         with pytest.raises(RunStopped, match=said):
             go(OPENAI, Rating(100), max_calls=30, batch_wait=0)
     assert provider.sizes == [20, 10]
+
+
+def test_stages_share_the_cap_on_calls_from_one_invocation_to_the_next(provider, tmp_path):
+    provider.polls, options = 1, RunOptions(batch=True, batch_wait=0, max_calls=6)
+    system = {"main": open_system(OPENAI, base_url=f"{provider.url}/v1")}
+    stages = [Stage(Rating(4), system, subfolder=name) for name in "ab"]
+    for said in ("24 hours", "24 hours", "limit of 6 calls"):
+        with pytest.raises(RunStopped, match=said):
+            run_stages(Prepared(options, stages, list, tmp_path), tmp_path)
+    assert provider.sizes == [4, 2]
 
 
 @both
@@ -434,6 +456,7 @@ def test_a_price_given_later_is_halved_for_calls_that_were_batched(go):
     assert go(OPENAI, batch=False, price=["1/call"]).usage.cost == 4 * 0.5 + 2
 
 
+@pytest.mark.slow
 def test_the_cap_on_cost_holds_before_sending_and_while_collecting(go, provider, tmp_path):
     provider.polls, capped = 1, {"max_cost": 12.9, "price": ["1/call"], "batch_wait": 0}
     for said in ("24 hours", "24 hours", r"\(--max-cost\) was reached: \$12.50"):
@@ -441,6 +464,16 @@ def test_the_cap_on_cost_holds_before_sending_and_while_collecting(go, provider,
             go(OPENAI, Rating(100), **capped)
     assert provider.sizes == [20, 5]
     assert describe_run(tmp_path / "run").cost == 12.5
+
+
+def test_a_reply_that_the_cap_cut_short_is_asked_for_with_more_room(go, provider):
+    def long(path, body):
+        step = chat(finish="length" if body["max_tokens"] < 5000 else "stop")
+        return Step(step.body | {"usage": {"prompt_tokens": 10, "completion_tokens": 4096}})
+
+    provider.answer, provider.polls = long, 1
+    run = to_the_end(lambda: go(OPENAI, Rating(2), max_cost=1, price=["0,2"], batch_wait=0))
+    assert (statuses(run), run.usage.cost) == (["ok"] * 2, pytest.approx(4 * 4096 / 1e6))
 
 
 def test_a_system_with_no_batch_api_is_refused_or_called_directly(go, provider, tmp_path):
@@ -459,9 +492,25 @@ def test_a_server_with_no_route_for_batches_is_refused(go, provider):
     assert not provider.bill
 
 
-def test_a_batch_needs_a_folder(provider):
+def test_a_batch_needs_its_flag_and_a_folder(go, provider):
+    with pytest.raises(InputError, match="Add --batch"):
+        go(OPENAI, batch=False, batch_wait=0)
     with pytest.raises(InputError, match="folder"):
         execute(Rating(), open_system(OPENAI, base_url=provider.url), RunOptions(batch=True))
+
+
+def test_a_few_direct_calls_are_not_taken_for_the_order_of_a_batched_run(go):
+    class Timed(Rating):
+        def script(self, job):
+            got = yield Call("judge", Request(job.key))
+            return [Trial(job.key, "a", None, "1", got.status, started=got.started)]
+
+    with pytest.raises(RunStopped):
+        go(OPENAI, Timed(), batch=False, max_calls=3)
+    run = go(OPENAI, Timed())
+    assert {trial.started for trial in run.trials} == {None}
+    assert "Drift over time was therefore not checked" in run.warnings[0]
+    assert all(trial.started for trial in go(OPENAI, Timed(), "direct", batch=False).trials)
 
 
 def test_no_key_is_stored(go, provider, tmp_path):

@@ -131,8 +131,10 @@ def _state(run: "StoredRun") -> list[str]:
         calls = f"{run.state}: {amount(run.answered)} calls answered"
     if run.input_tokens is not None:
         calls += f", {amount(run.input_tokens)} tokens in, {amount(run.output_tokens)} out"
-    if run.cost or run.unconfirmed_cost:
-        calls += f", {spending(run.cost or 0, run.unconfirmed_cost or 0)}"
+    # What is set aside for a batch is a worst case, often hundreds of times its price.
+    unconfirmed = 0 if run.batches else run.unconfirmed_cost or 0
+    if run.cost or unconfirmed:
+        calls += f", {spending(run.cost or 0, unconfirmed)}"
     out = [f"{still_out(run.batches)} The run's command collects it."] if run.batches else []
     return [f"{kind} on {run.system}, begun {run.created:%Y-%m-%d %H:%M} UTC", calls, *out]
 

@@ -241,10 +241,8 @@ class BatchRetrier(Retrier):
             self.progress.say(f"Sent {calls} to {api.system.name} in batch {batch.id}.")
 
     async def _await_round(self) -> None:
-        limit = self.options.batch_wait
-        if limit is None:
-            limit = math.inf if self.options.batch else 0
-        deadline = time.monotonic() + limit
+        limit = self.options.batch_wait if self.options.batch else 0
+        deadline = math.inf if limit is None else time.monotonic() + limit
         for polls in count():
             for batch in self._batches:
                 if batch.state == "creating":
@@ -254,7 +252,7 @@ class BatchRetrier(Retrier):
             if self.reason is not None or not any(batch.is_out for batch in self._batches):
                 return
             if (left := deadline - time.monotonic()) <= 0:
-                self.stop("A batch can take up to 24 hours, and its calls are not sent again.")
+                self.stop("The provider can take up to 24 hours. Resuming collects its results.")
                 return
             self._tell("Waiting, for up to 24 hours a round. After Ctrl-C, the batch goes on.")
             await self._pause(min(left, LONGEST_POLL, FIRST_POLL * 1.3 ** min(polls, 50)))
@@ -367,7 +365,7 @@ class BatchRetrier(Retrier):
         attempt = Attempt(batch.sent, seconds, "reply")
         with self.store.together():
             for at, sent in enumerate(self._calls(batch)):
-                outcome = outcomes.get(at) if at in outcomes else Fault("transient", _NO_RESULT)
+                outcome = outcomes.get(at, Fault("transient", _NO_RESULT) if batch.warned else None)
                 kinds[self._keep_result(batch.role, sent, outcome, attempt)] += 1
             self.store.note(f"batch {batch.tag}", None)
             batch.collected = True
@@ -478,7 +476,7 @@ class BatchRetrier(Retrier):
     def _save(self) -> None:
         session = self._session
         session.learned = {role: api.system.learned for role, api in self._apis.items()}
-        session.sent = self.sent
+        session.sent = self.budget.earlier_calls + self.sent
         session.spent, session.unconfirmed = self.budget.spent, self.budget.unconfirmed
         with self.store.together():
             self.store.note("batches", self._batches)

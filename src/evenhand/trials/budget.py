@@ -36,6 +36,7 @@ class Budget:
     Attributes:
         spent: The dollars of this invocation's calls whose tokens are known.
         unconfirmed: The most that its other finished attempts may have been billed.
+        earlier_calls: How many requests its finished stages sent.
         held: The worst case of each of its calls in flight, by the charge's number in the store.
 
     Raises:
@@ -46,6 +47,7 @@ class Budget:
         self.cap = options.max_cost
         self.prices = Prices(options.price, systems)
         self.spent = self.unconfirmed = 0.0
+        self.earlier_calls = 0
         self.held: dict[int, float] = {}
         self._unseen: dict[str, None] = {}
         for _, system in systems if self.cap is not None else ():

@@ -206,6 +206,7 @@ def run(
                     budget=budget,
                 )
             )
+        budget.earlier_calls += runs[-1].sent
         if options.max_calls:
             options = options.model_copy(update={"max_calls": options.max_calls - runs[-1].sent})
     return prepared.analyse(runs)
@@ -307,6 +308,8 @@ def _budget(prepared: Prepared[Any]) -> Budget:
 def _check_batch(prepared: Prepared[Any], *, kept: bool = True) -> None:
     """Refuse `--batch` where no call could be batched, or a batch could not be recorded."""
     systems = [system for stage in prepared.stages for system in stage.systems.values()]
+    if prepared.options.batch_wait is not None and not prepared.options.batch:
+        raise InputError("--batch-wait is for a run in batches. Add --batch, or leave it out.")
     if not (prepared.options.batch and systems):
         return
     if not any(map(batch_api, systems)):

@@ -109,6 +109,11 @@ class Run:
     monitor: Monitor | None = None
 
     @property
+    def batched(self) -> bool:
+        """Whether any call went in a batch, so that the order of the replies is unknown."""
+        return _UNTIMED in self.warnings
+
+    @property
     def look(self) -> Look:
         """The look at which the trials are to be analysed."""
         return self.monitor.look if self.monitor else FIXED

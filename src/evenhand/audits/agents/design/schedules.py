@@ -1,6 +1,7 @@
 """The three schedules of episodes: one condition, counterbalanced conditions, interleaved arms."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from evenhand.audits.agents.analysis.power import too_few_replicates
@@ -193,6 +194,9 @@ def recorded(run: Run) -> tuple[list[Episode], Setup]:
     """A run's episodes in the scheduled order, `pending` ones included, and its set-up."""
     assert isinstance(run.design, AgentDesign)
     episodes = [trial.episode for trial in run.trials if isinstance(trial, EpisodeTrial)]
+    if run.batched and len(run.design.setup.arms) > 1:
+        # Each model's batch runs when its provider pleases, so the arms did not take turns.
+        episodes = [replace(episode, position=None) for episode in episodes]
     return episodes, run.design.setup
 
 
