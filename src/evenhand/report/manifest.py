@@ -3,7 +3,7 @@
 import os
 import platform
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from typing import Any, Self
@@ -40,8 +40,11 @@ class InputFile(Record):
         name = PureWindowsPath(self.path or self.name).name
         return "input" if name in {"", ".."} else name
 
-    def places(self, folder: Path) -> list[Path]:
-        """The files that could be this input of a result that is saved in `folder`."""
+    def places(self, folder: Path, allowed: Callable[[Path], bool] | None = None) -> list[Path]:
+        """The files that could be this input of a result that is saved in `folder`.
+
+        Places that are not `allowed` are not looked at.
+        """
         if self.path is None:
             return []
         recorded = Path(os.path.expanduser(self.path))  # noqa: PTH111 (pathlib raises on "~$a.xlsx")
@@ -49,7 +52,7 @@ class InputFile(Record):
         places = [base / name for name in (recorded, self.file_name) for base in bases]
         # A run that shares its folder with others is kept in runs/NAME.
         places.append(folder.joinpath(*PureWindowsPath(self.path).parts[-3:]))
-        return list(filter(os.path.isfile, dict.fromkeys(places)))
+        return list(filter(os.path.isfile, filter(allowed, dict.fromkeys(places))))
 
 
 class FlowStep(Record):

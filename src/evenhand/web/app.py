@@ -14,6 +14,7 @@ from evenhand.errors import InputError
 from evenhand.web import results
 from evenhand.web.auditing import routes as auditing
 from evenhand.web.guard import Guard
+from evenhand.web.saved import pages as saved
 from evenhand.web.site import Site, page, redirect, site_of
 from evenhand.web.work import Unfinished
 
@@ -29,6 +30,7 @@ def build(site: Site) -> ASGIApp:
         routes=[
             *auditing.routes,
             *results.routes,
+            *saved.routes,
             Route("/work/{id}", _job, methods=["GET", "POST"]),
             Route("/static/report.css", _report_style),
             Mount("/static", StaticFiles(packages=[("evenhand.web", "static")])),

@@ -1,8 +1,8 @@
 """`compare`: from two results to the change in each gap."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -28,11 +28,11 @@ class _Side:
     file: InputFile
     folder: Path = Path()
 
-    def inputs(self) -> list[InputFile] | None:
+    def inputs(self, allowed: Callable[[Path], bool] | None) -> list[InputFile] | None:
         """Where each input now is, with the same bytes; `None` if any is lost."""
         found = []
         for recorded in self.result.manifest.inputs:
-            files = map(fingerprint, recorded.places(self.folder))
+            files = map(fingerprint, recorded.places(self.folder, allowed))
             if not (same := next((file for file in files if file.sha256 == recorded.sha256), None)):
                 return None
             found.append(same)
@@ -55,8 +55,20 @@ def compare(
     Raises:
         InputError: The results cannot be compared. The message gives the reason.
     """
-    sides = [_opened(before, "the first result"), _opened(after, "the second result")]
-    kept = [side.inputs() for side in sides if audit_of(side.result.kind).trials]
+    return _with_trials([_opened(before, "the first result"), _opened(after, "the second result")])
+
+
+def compare_within(
+    files: Sequence[tuple[str, Path]], allowed: Callable[[Path], bool]
+) -> ComparisonResult:
+    """`compare` for two files with their names, which looks for trials only where `allowed`."""
+    return _with_trials([replace(_opened(file, name), name=name) for name, file in files], allowed)
+
+
+def _with_trials(
+    sides: Sequence[_Side], allowed: Callable[[Path], bool] | None = None
+) -> ComparisonResult:
+    kept = [side.inputs(allowed) for side in sides if audit_of(side.result.kind).trials]
     kept = [] if _stopped(sides) else kept
     return _compared(sides, [files for files in kept if files] if all(kept) else [])
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from evenhand.audits.studies.study import Study
+from evenhand.audits.studies.tool_spec import tool_mistakes
+from evenhand.inputs.config import mistakes
 from evenhand.inputs.slots import slots_in
 from evenhand.phrases import counted, listing, quoted
 from evenhand.stats.families import MOST_MISSING
@@ -28,6 +30,10 @@ class ToolOutcome:
         """`asked` and `accepted` are the schemas of the argument, as a study's answer has them."""
         from jsonschema import Draft202012Validator
 
+        # A stored run is checked again, as a `$ref` that was edited into it would be fetched.
+        tools = (study.tools or {}).items()
+        if unfit := [one for name, tool in tools for one in tool_mistakes(name, tool)]:
+            raise mistakes("The study", unfit)
         self._study, self._specs, self._accepted = study, study.tools or {}, accepted
         self._tool, self._argument = study.outcome.tool or "", study.outcome.argument
         self._key, self._turns = key, study.max_turns or 0

@@ -130,9 +130,10 @@ class ScoringDesign(Design[ScoringJob]):
             )
         else:
             zeros = with_total(dict.fromkeys(asking.questions, 0.0))
-            return [Trial(case, job.version, None, "1", "ok", zeros)]
+            return [Trial(case, job.version, None, "1", "ok", zeros, applicant.groups)]
         response = yield Call("score", request, read=partial(_read, asking), example={SCORE: 0.0})
-        return [Trial(case, job.version, None, "1", response.status, response.value or {})]
+        scores = response.value or {}
+        return [Trial(case, job.version, None, "1", response.status, scores, applicant.groups)]
 
     def question(self) -> Question:
         return Question(measures=[], seed=self.seed)
