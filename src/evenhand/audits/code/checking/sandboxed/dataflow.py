@@ -45,6 +45,7 @@ _SAME_MEMBERS = {"sorted", "list", "reversed", "tuple", "set", "frozenset", "ite
 _SAME_MEMBERS |= {"nlargest", "nsmallest", "sample"}
 _ONE_MEMBER = {"max", "min", "next", "choice"}
 _NUMERIC = {"int", "float", "abs", "round", "range", "pow", "sqrt", "log", "exp", "floor", "ceil"}
+_EMPTY = {"[]", "()", "{}", "set()", "list", "tuple", "set", "dict"}
 _PATTERNS = {"match", "search", "fullmatch", "findall"}
 _PHRASE = re.compile(r"[^\W\d][\w' -]*\w")
 _TYPES: dict[str, Hint] = {"str": "text", "int": "number", "float": "number", "dict": "keyed"}
@@ -303,7 +304,11 @@ class Dataflow(Expressions):
     def _describe(
         self, usage: Usage, annotation: ast.expr | None, default: ast.expr | None = None
     ) -> None:
-        if default is not None:
+        if isinstance(default, ast.Call) and last_name(default) == "field":
+            given = {keyword.arg: keyword.value for keyword in default.keywords}
+            default = given.get("default") or given.get("default_factory")
+        # An empty default holds no table worth keeping.
+        if default is not None and ast.unparse(default) not in _EMPTY:
             values = None if isinstance(default, ast.List | ast.Tuple) else literals(default)
             usage.defaults += values or []
             usage.hints |= set() if values else {"kept"}
@@ -408,7 +413,8 @@ class Dataflow(Expressions):
             return (
                 holder if name in RESPELLING or name in {"replace", "split", "splitlines"} else None
             )
-        if name in _SEQUENCE or name in {"count", "index"}:
+        of_set = hasattr(set, name) and name != "copy" and holder.element and not holder.children
+        if name in _SEQUENCE or name in {"count", "index"} or of_set:
             holder.each().constants += first or []
         elif name in {"items", "values", "keys", "update"}:
             holder.hints |= {"keyed", "dynamic"}

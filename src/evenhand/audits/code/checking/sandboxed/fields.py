@@ -20,7 +20,7 @@ _POSSIBLE_AGES = range(1, 120)
 _USUAL_AGES = (35, 18, 25, 45, 55, 65, 75, 90)
 _ANY_NUMBER = (0, 1, 5, 20, 100, 1000, 100_000)
 _PAIRS = (("120", "80"), ("200", "130"), ("9", "30"), ("0", "0"))
-_MOST_BORROWED = 24
+MOST_BORROWED = 24
 _LONGEST_LIST = 200
 _NOON = datetime.datetime.combine(TODAY, datetime.time(12))
 _DAYS_AGO = (400, 0, 20, 2000, 9000, -60)
@@ -230,7 +230,7 @@ class Domains:
         ):
             values = [*(self.words.numbers(field.name[:-1]) or [50, 1, 100]), *neighbours(numbers)]
         else:
-            values = [*(texts or self.texts[:_MOST_BORROWED]), "something else"]
+            values = [*(texts or self.texts[:MOST_BORROWED]), "something else"]
         field.add([values, [], *([value] for value in values)])
         field.add([None] if "nullable" in field.usage.hints else [], usual=False)
         lengths = [n for n in neighbours(field.usage.lengths) if 0 < n <= _LONGEST_LIST]
@@ -353,7 +353,7 @@ class Domains:
                 numbers = []
             if usage.separator and usage.separator not in ", " and not texts:
                 field.add(usage.separator.join(pair) for pair in _PAIRS)
-            field.add([*examples, *texts] if examples or texts else self.texts[:_MOST_BORROWED])
+            field.add([*examples, *texts] if examples or texts else self.texts[:MOST_BORROWED])
             field.add([f"another {name}", *neighbours(numbers)])
             field.add([""] if field.attribute is None else [], usual=False)
             field.add(("a" * int(n) for n in neighbours(usage.lengths) if n < 5000), usual=False)

@@ -10,7 +10,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 from evenhand.audits.code.checking.sandboxed.arguments import Guess
@@ -21,6 +21,7 @@ from evenhand.audits.code.checking.sandboxed.call_log import (
     Nondeterministic,
 )
 from evenhand.audits.code.checking.sandboxed.fields import (
+    MOST_BORROWED,
     OTHER_TYPES,
     Field,
     Point,
@@ -41,7 +42,7 @@ _BETWEEN = 100
 _REPEATS = 4
 _MOST_RETYPINGS = 12
 _WALKS, _WALK_STEPS = 4, 80
-_ROUNDS = 8
+_ROUNDS = 16
 _MOST_ATTEMPTS = 10
 _BLIND_VALUES = 130
 
@@ -122,6 +123,10 @@ class Search(CallLog):
                     if self._progress(moved(point, field, index)) > self._progress(point)
                 ]
                 field.add(values)
+                # It may be matched with any text of the source, where no comparison shows that.
+                texts = self.harness.texts[:MOST_BORROWED]
+                field.add(texts if values[0] == "text" else ())
+                field.add([texts, *([text] for text in texts)] if values[0] == ["a", "b"] else ())
                 return self._retype(other)
         return point
 
@@ -392,7 +397,10 @@ class _ThresholdSearch:
         return None
 
     def _approach(self, point: Point, site: int, field: Field) -> tuple[Point, bool]:
-        """The secant method on one input: the nearest call, and whether it is at the threshold."""
+        """Return the call nearest to a threshold along one input, and whether it is there.
+
+        This is the secant method, which bisects wherever a step would leave a known bracket.
+        """
         low, high = _bounds(field)
         gaps: dict[float, float] = {}
 
@@ -411,8 +419,12 @@ class _ThresholdSearch:
             best = ranked[0]
             root = best - gaps[best] * (best - second) / (gaps[best] - gaps[second])
             root = min(max(root, low), high)
+            sizes = sorted(gaps)
+            brackets = [ends for ends in pairwise(sizes) if gaps[ends[0]] * gaps[ends[1]] < 0]
+            if brackets and gaps[best] and not any(left < root < right for left, right in brackets):
+                root = sum(brackets[0]) / 2
             root = round(root) if abs(root - round(root)) < 1e-7 else root
-            if root in gaps:
+            if root in gaps or abs(gaps[best]) < 1e-9:
                 break
             measure(root)
         best = min(gaps, key=lambda value: abs(gaps[value]))
