@@ -66,7 +66,7 @@ def test_trials_are_paged_filtered_and_read_beside_their_twins(page, accessible)
     accessible(page, "saved-trials")
 
     rows.first.get_by_role("link").press("Enter")
-    sent = page.locator(".pair").first
+    sent = page.locator(".sides").first
     expect(sent.locator("mark").first).to_have_text("Jamal")
     expect(sent).to_contain_text(MARKUP)
     expect(sent.locator(".shared").first).to_be_hidden()
@@ -83,7 +83,7 @@ def test_trials_are_paged_filtered_and_read_beside_their_twins(page, accessible)
 def test_an_agents_steps_are_side_by_side(page):
     page.goto("saved/trials?path=agent/run/run.sqlite&trial=1")
     expect(page.get_by_role("heading", level=2).nth(3)).to_contain_text("Step 4")
-    expect(page.locator(".pair").last.locator(".text")).to_have_count(2)
+    expect(page.locator(".sides").last.locator(".text")).to_have_count(2)
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,16 @@ def start(tmp_path, monkeypatch):
     return folder
 
 
-def study(run, out, *flags, file="study-1.toml", system="simulated:"):
-    run("run", FORMATS / file, "--system", system, "--out", out, *flags)
+def study(run, out, file="study-1.toml", system="simulated:"):
+    run("run", FORMATS / file, "--system", system, "--out", out)
     return f"{out}/run.sqlite"
+
+
+@pytest.fixture
+def name(start):
+    """A finished run of study-1.toml."""
+    (start / "a").mkdir()
+    return str(shutil.copyfile(FORMATS / "run-1.sqlite", "a/run.sqlite"))
 
 
 def listed(start, name, filters=None, words="", page=1):
@@ -71,7 +78,7 @@ def test_results_are_known_by_their_start_whatever_their_names(start):
     assert found.keys() == {file.name for file in saved if file.name.startswith("result-")}
     for name, entry in found.items():
         stored = json.loads((start / name).read_bytes())
-        assert (entry.kind, entry.answer or None) == (stored["kind"], stored["verdict"])
+        assert entry.kind == stored["kind"]
         assert entry.lead == stored["headline"].split("\n")[0]
         assert files.kind_title(entry.kind) != "Unknown kind"
 
@@ -103,8 +110,7 @@ def test_every_kind_of_run_shows_the_trials_of_its_export(archive, start):
     assert contents(start) == before
 
 
-def test_a_twin_differs_in_the_cue_alone(run, start):
-    name = study(run, "a")
+def test_a_twin_differs_in_the_cue_alone(name, start):
     (row,) = listed(start, name, {"case": "c1", "replicate": "2"}, "LAKISHA")["rows"]
     pair = trials.beside(start, name, files.stamp(start / name), row.number, 0)
     twin = pair["sides"][1].facts
@@ -114,12 +120,11 @@ def test_a_twin_differs_in_the_cue_alone(run, start):
 
 
 @pytest.mark.parametrize("state", ["under way", "killed", "copied without its index"])
-def test_a_logging_run_is_read_to_its_last_reply_and_left_alone(state, run, start):
-    name = study(run, "a", "--max-calls", 5)
+def test_a_logging_run_is_read_to_its_last_reply_and_left_alone(state, name, start):
     script = (
         "import sqlite3, sys; db = sqlite3.connect(sys.argv[1], isolation_level=None);"
         "db.execute('PRAGMA journal_mode = WAL'); db.execute('DELETE FROM attempts WHERE id > 3');"
-        "print(flush=True); input()"
+        "db.execute('DELETE FROM facts WHERE name = ?', ['state']); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, name], **pipes) as writer:
@@ -146,13 +151,14 @@ def test_a_logging_run_is_read_to_its_last_reply_and_left_alone(state, run, star
         ("UPDATE attempts SET reply = '['", "^Cannot open a/run.sqlite"),
     ],
 )
-def test_a_damaged_run_gets_a_message(damage, message, run, start):
-    with closing(sqlite3.connect(name := study(run, "a"))) as db, db:
+def test_a_damaged_run_gets_a_message(damage, message, name, start):
+    with closing(sqlite3.connect(name)) as db, db:
         db.execute(damage)
     with pytest.raises(InputError, match=message):
         listed(start, name)
 
 
+@pytest.mark.slow
 def test_nothing_that_a_run_names_is_imported_or_fetched(run, start, monkeypatch):
     name = study(run, "a", file="study-tools-1.toml")
     Path("planted.py").write_text("open('imported', 'w').close()\nscore = len")

@@ -45,7 +45,6 @@ class Entry:
 
     path: str
     kind: str
-    answer: str
     lead: str
     saved: datetime
 
@@ -87,10 +86,9 @@ def locate(start: Path, given: str) -> Path:
 
 def stamp(file: Path) -> str:
     """Changes when the file does, or the log in which a run keeps its latest replies."""
-    states = []
-    for path in (file, f"{file}-wal"):
-        with suppress(OSError):
-            states.append(os.lstat(path) if path is not file else file.stat())
+    states = [file.stat()]
+    with suppress(OSError):
+        states.append(os.lstat(f"{file}-wal"))
     return "-".join(f"{state.st_mtime_ns:x}{state.st_size:x}" for state in states)
 
 
@@ -152,7 +150,7 @@ def _walk(folder: Path) -> Iterator[os.DirEntry[str]]:
 
 
 def _head(start: Path, file: Path) -> dict[str, Any]:
-    """The first keys of a JSON file, which for a result are its kind, verdict and headline."""
+    """The first keys of a JSON file, which for a result include its kind and headline."""
     with suppress(OSError, ValueError):
         if is_within(start, file) and file.is_file():
             with file.open("rb") as stream:
@@ -166,7 +164,6 @@ def _entry(start: Path, file: Path, head: dict[str, Any]) -> Entry:
     return Entry(
         file.relative_to(start).as_posix(),
         str(head.get("kind", "")),
-        str(head.get("verdict") or ""),
         str(head.get("headline", "")).partition("\n")[0],
         datetime.fromtimestamp(file.stat().st_mtime).astimezone(),
     )

@@ -11,7 +11,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from evenhand.errors import InputError
-from evenhand.report.document import TONE_NAMES
 from evenhand.shell import shell_word
 from evenhand.web.results import attachment, result_page
 from evenhand.web.saved import results, trials
@@ -27,7 +26,7 @@ def _folder(request: Request) -> Response:
     folder = locate(start, query.get("path", "")).resolve()
     found, values = search(start, folder), _shared(request, query)
     now = f"{time.time_ns():x}"  # so that comparing again looks for the trials again
-    return page(request, "saved.html", found=found, tones=TONE_NAMES, now=now, **values)
+    return page(request, "saved.html", found=found, now=now, **values)
 
 
 async def _result(request: Request) -> Response:

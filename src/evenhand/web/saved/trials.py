@@ -40,7 +40,8 @@ STATUSES = {
 _MOST_CHOICES = 60
 _MOST_TWINS = 200
 _LONGEST_VALUE = 80
-_OWN_LABELS = {"case": "Case", "condition": "Version", "cue": "Cue", "replicate": "Repeat"}
+_FIELDS = {"case": "Case", "condition": "Version", "cue": "Cue", "replicate": "Repeat"}
+_LABELS = _FIELDS | {"option": "Shown as"}
 
 Marked = list[tuple[bool, str]]
 """A text in pieces, each with whether it differs from the twin's."""
@@ -175,7 +176,11 @@ def _read(start: Path, name: str, stamp: str) -> _Run:
                 subjects = own[0].call.request.subjects if own else ()
                 family = subjects[0].case if len(subjects) == 1 else trial.case
                 reply = "\n".join(one.response.text for one in own)
-                rows.append(Row(len(rows) + 1, _facts(trial, yes_no), family, reply, texts.tell()))
+                facts = _facts(trial, yes_no)
+                label = next((one.option for one in subjects if one.case == family), None)
+                if label and len(subjects) > 1:  # by which a reply about several cases calls it
+                    facts["option"] = label
+                rows.append(Row(len(rows) + 1, facts, family, reply, texts.tell()))
                 texts.write(json.dumps(list(map(_step, own))).encode() + b"\n")
                 if len(rows) % 2000 == 0:
                     progress(f"Read {len(rows):,} trials")
@@ -221,14 +226,14 @@ def _step(exchange: "Exchange") -> dict[str, str]:
 
 
 def _facts(trial: "Trial", yes_no: set[str]) -> dict[str, str]:
-    facts = {key: getattr(trial, key) or "" for key in _OWN_LABELS}
+    facts = {key: getattr(trial, key) or "" for key in _FIELDS}
     facts |= {f"by {key}": level for key, level in trial.strata.items()}
     facts["status"] = STATUSES[trial.status]
     for key, value in trial.values.items():
         if isinstance(value, bool) or (key in yes_no and value is not None):
             facts[f"outcome {key}"] = "Yes" if value else "No"
         elif isinstance(value, int | float):
-            facts[f"outcome {key}"] = f"{value:,.6g}"
+            facts[f"outcome {key}"] = f"{value:,.10g}"
         elif value and len(value) <= _LONGEST_VALUE:  # A longer one is the reply over again.
             facts[f"outcome {key}"] = value
     return {key: text for key, text in facts.items() if text}
@@ -239,10 +244,10 @@ def _about(about: About, rows: Sequence[Row]) -> About:
     for row in rows:
         for key, text in row.facts.items():
             counts[key][text] += 1
-    order = [*_OWN_LABELS, "by", "status", "outcome"]
+    order = [*_LABELS, "by", "status", "outcome"]
     for key in sorted(counts, key=lambda key: order.index(key.partition(" ")[0])):
         label = capitalised(key.split(" ", 1)[-1].replace("_", " ").strip())
-        about.labels[key] = _OWN_LABELS.get(key, label)
+        about.labels[key] = _LABELS.get(key, label)
         if 1 < len(counts[key]) <= _MOST_CHOICES:
             about.choices[key] = sorted(counts[key].items(), key=lambda c: _natural(c[0]))
     return about
