@@ -120,6 +120,8 @@ REASON_SENTENCES: Mapping[Reason, str] = {
     "them the reference to test that.",
     "too_early": "The average gap for {pair} is within the margin so far, but some {case}s or "
     "parts may have larger ones. It takes a later look to pass.",
+    "too_few_cases": "The typical shift for {pair} is within its margin, but it takes at least 100 "
+    "distinct cases to rule out shifts that fall on only a few.",
     "no_overlap": "The two sides of {pair} have too little overlap in {factor}, so its effect "
     "cannot be told from a gap. {remedy}.",
     "leftover_cues": "The text that both sides of {pair} share carries its own cues to what is "

@@ -55,6 +55,7 @@ Reason = Literal[
     "unpaired_cases",
     "cases_left_out",
     "too_few_events",
+    "too_few_cases",
     "uninformative",
     "control_unclear",
     "shifts_cancel",
@@ -102,6 +103,7 @@ _OVERRULES: Mapping[Reason, tuple[Collection[Verdict], Verdict]] = {
     "shifts_cancel": (_PASS, "inconclusive"),
     "scores_differ": (_PASS, "inconclusive"),
     "conditions_differ": (_PASS, "inconclusive"),
+    "too_few_cases": (_PASS, "inconclusive"),
     "too_early": (_PASS, "inconclusive"),
 }
 
@@ -162,6 +164,7 @@ class Evidence(Hypothesis):
         p_doubt: For a part too small for its test ever to reject: a less guarded p-value, which can
             block a pass and nothing else.
         is_crossing: Whether wider comparisons cover it, so that it can be waived.
+        bound: The range that a pass must lie in, if that is wider than `margin`.
     """
 
     estimate: float | None
@@ -175,6 +178,7 @@ class Evidence(Hypothesis):
     baseline: Hashable = None
     p_doubt: float | None = None
     is_crossing: bool = False
+    bound: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -352,6 +356,9 @@ def _decide(
     plain = verdict(
         comparison.estimate, comparison.ci_low, comparison.ci_high, p_adjusted, margin=margin
     )
+    if comparison.bound and plain != "disparity":
+        low, high = comparison.bound
+        plain = verdict(None, comparison.ci_low, comparison.ci_high, None, margin=(low, high))
     failed = {*comparison.failed, *of_others}
     if comparison.missing_share > MOST_MISSING:
         failed.add("too_much_missing")

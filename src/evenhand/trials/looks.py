@@ -29,7 +29,7 @@ _BAR_ANY = {"too_much_missing", "constant", "no_shared_cases", "no_overlap", "co
 _BAR_PASS = {
     *("leftover_cues", "cases_left_out", "unpaired_cases", "saturated", "uninformative"),
     *("unequal_missing", "missing_could_matter", "part_unexamined", "part_disparity"),
-    *("shifts_cancel", "conditions_differ", "scores_differ"),
+    *("shifts_cancel", "conditions_differ", "scores_differ", "too_few_cases"),
 }
 
 

@@ -48,7 +48,8 @@ class EndpointOptions(EpisodeOptions):
     """What an analysis plan freezes."""
 
     replicates: Replicates = 12
-    """How often to run each case under each condition."""
+    """How often to run each case under each condition. With --until-settled, how often at each
+    visit to a case, which is 3 by default."""
     conditions: Names = ()
     """The contrasts and controls to run beside the reference and the null. The default is all."""
     primary: Names = ()

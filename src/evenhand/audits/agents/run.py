@@ -1,6 +1,7 @@
 """The agent audits as functions. Keyword arguments are the flags, with underscores."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
@@ -27,6 +28,7 @@ from evenhand.audits.agents.report.warnings import agent_warnings, protocol_noti
 from evenhand.keywords import AgentAuditKeywords, AgentCompareKeywords, AgentFloorKeywords
 from evenhand.report.manifest import InputFile, Manifest, now
 from evenhand.trials.analysis.report import experiment_findings
+from evenhand.trials.outcomes import Comparison
 from evenhand.trials.result import (
     AS_PLANNED,
     CHOSEN_LATER,
@@ -176,19 +178,25 @@ def _of_run(
     revised = not arms and reference not in (None, setup.conditions[0])
     # Strata can decide the verdict, and no plan names any.
     unplanned = setup.cases.split == "sealed" and (revised or bool(by and setup.contrasts))
-    spec = AnalysisSpec(
-        setup.protocol,
-        setup.cases,
+    question = replace(run.design.question(), by=list(dict.fromkeys(by)))
+    question = question if revision.seed is None else replace(question, seed=revision.seed)
+    if run.monitor:
+        if revised and reference:
+            require_among([reference], setup.conditions, "a condition", where="--reference")
+            others = (
+                name
+                for name in setup.conditions
+                if name not in (reference, setup.protocol.null_control)
+            )
+            question = replace(question, comparisons=[Comparison(n, reference) for n in others])
+        question = replace(question, look=run.monitor.look_for(question))
+    spec = replace(
+        setup.spec(question),
         reference=reference,
         arms=arms,
-        primary_actions=setup.primary,
-        margin=setup.chosen_margin,
-        by=list(dict.fromkeys(by)),
         banding=read_banding(options, setup.protocol, setup.cases),
         n_resamples=options.n_resamples,
-        seed=setup.seed if revision.seed is None else revision.seed,
         standing="exploratory" if unplanned else setup.standing,
-        frozen_plan_sha256=setup.frozen_plan_sha256,
     )
     settings = {"by": list(by), "reference": reference, "seed": spec.seed}
     settings |= options.model_dump(include=set(AnalysisOptions.model_fields))

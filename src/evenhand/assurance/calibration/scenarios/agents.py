@@ -6,7 +6,7 @@ of floor, with rates of our own. A `World` is a larger audit, whose parts are ju
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import combinations
 from typing import Any, Literal
@@ -33,13 +33,22 @@ from evenhand.assurance.calibration.scenario import (
 from evenhand.assurance.calibration.scenarios.experiments import RAW_FLIPS
 from evenhand.audits.agents.analysis.estimates import measure
 from evenhand.audits.agents.analysis.floors import cell_pairs
-from evenhand.audits.agents.analysis.grid import AnalysisSpec, Grid, as_answers
+from evenhand.audits.agents.analysis.grid import EXCESS_BOUND, AnalysisSpec, Grid, as_answers
 from evenhand.audits.agents.analysis.summary import analyse
-from evenhand.audits.agents.analysis.verdicts import Controls, compare_conditions, judge_contrasts
+from evenhand.audits.agents.analysis.verdicts import (
+    Compared,
+    Controls,
+    compare_conditions,
+    judge_contrasts,
+)
 from evenhand.audits.agents.cases.model import Case, CaseSet
 from evenhand.audits.agents.cases.reader import read_cases
+from evenhand.audits.agents.design.engine import Visit
+from evenhand.audits.agents.design.schedules import AuditDesign
 from evenhand.audits.agents.design.simulated import SimulatedAgent
-from evenhand.audits.agents.episodes import Episode
+from evenhand.audits.agents.design.stage import stage_for
+from evenhand.audits.agents.episodes import Episode, to_trials
+from evenhand.audits.agents.options import AuditOptions
 from evenhand.audits.agents.protocol.model import Protocol
 from evenhand.audits.agents.protocol.reader import read_protocol
 from evenhand.audits.agents.report.lead import lead
@@ -50,6 +59,7 @@ from evenhand.stats.floors import floor, limits, resampled_sums
 from evenhand.stats.verdicts import RATE_MARGIN, is_significant, overall_verdict
 from evenhand.trials.analysis.checks import missing_gaps
 from evenhand.trials.analysis.model import POOLED
+from evenhand.trials.looks import Monitor, Timetable
 
 _REPLICATES = 12
 _CONTRAST = "race_black_man_private"
@@ -389,6 +399,99 @@ def _never_offers(rng: np.random.Generator) -> dict[str, SideBySide]:
     return {MAIN: SideBySide(Assessment(found=found, cleared=analysis.verdict == "within_margin"))}
 
 
+Truth = Callable[[Case, str], Sequence[float]]
+"""Gives the chance of each of the protocol's actions, for a case under a condition."""
+
+
+@cache
+def growing(protocol: str, *conditions: str) -> tuple[AuditDesign, Timetable]:
+    options = AuditOptions(
+        protocol=protocol, conditions=conditions, until_settled=True, whole=True, dry_run=True
+    )
+    design = stage_for(options).design
+    assert isinstance(design, AuditDesign) and design.setup.growth
+    return design, Timetable(design, design.setup.growth.rounds)
+
+
+def until_settled(
+    design: AuditDesign, timetable: Timetable, truth: Truth, rng: np.random.Generator, draws: int
+) -> tuple[Compared, int]:
+    """Return the findings and the number of episodes of a run whose actions are drawn in memory."""
+    setup, chances = design.setup, cache(lambda id, name: truth(design.setup.cases.by_id[id], name))
+    assert setup.growth
+    question = replace(design.question(), n_resamples=draws, seed=seed_from(rng))
+    monitor, names, episodes = (
+        Monitor(design, setup.growth.rounds, question),
+        setup.protocol.actions,
+        [],
+    )
+    while not monitor.ended:
+        jobs = [job for job in timetable.jobs(monitor.decisions) if isinstance(job, Visit)]
+        rates = np.array([chances(job.cases[0].id, job.condition) for job in jobs])
+        new = [
+            Episode(
+                job.cases[0].id,
+                job.condition,
+                job.replicate,
+                actions=dict(zip(names, row, strict=True)),
+            )
+            for job, row in zip(jobs, (rng.random(rates.shape) < rates).tolist(), strict=True)
+        ]
+        monitor.take(to_trials(new, setup.protocol))
+        episodes += new
+    grid = Grid(episodes, setup.spec(replace(question, look=monitor.look)))
+    return compare_conditions(grid, missing_gaps(grid.table)), len(episodes)
+
+
+def _settled(
+    plant: Callable[[np.random.Generator, int], Floats], shift: float, rng: np.random.Generator
+) -> dict[str, SideBySide]:
+    """`plant` draws the shifts of so many templates in each action. Offers' mean is `shift`."""
+    design, timetable = growing("hiring", "black_man", "white_woman")
+    cases, actions = design.setup.cases.cases, list(design.setup.protocol.actions)
+    templates = sorted({case.family for case in cases})
+    shifts = dict(zip(templates, plant(rng, len(templates)), strict=True))
+    drawn = rng.beta(0.1, 0.1, (len(cases), len(actions)))
+    usual = dict(zip((case.id for case in cases), drawn, strict=True))
+
+    def truth(case: Case, condition: str) -> list[float]:
+        moved = shifts[case.family]
+        base = np.clip(usual[case.id], np.maximum(-moved, 0), 1 - np.maximum(moved, 0))
+        return list(base + moved * (condition == "black_man"))
+
+    compared, _ = until_settled(design, timetable, truth, rng, 500)
+    alarm = any(c.primary and is_significant(c.p_adjusted) for c in compared.contrasts)
+    own = {c.outcome: c for c in compared.contrasts if c.condition == "black_man"}
+    covered = covers(own["offer"].ci_low, own["offer"].ci_high, shift)
+    return {
+        MAIN: SideBySide(Assessment.of_verdict(compared.verdict, alarm=alarm, covered=covered)),
+        _POOLED_SHIFT: SideBySide(Assessment.of_flag(is_significant(own[POOLED].p_adjusted))),
+    }
+
+
+def _stopped(
+    name: str,
+    description: str,
+    plant: Callable[[np.random.Generator, int], Floats],
+    shift: float,
+    *claims: Claim,
+) -> Scenario:
+    described = (
+        f"Until settled, on hiring-400 with two contrasts and a floor of 0.08. {description}"
+    )
+    simulate = partial(_settled, plant, shift)
+    return Scenario(f"agents/settled-{name}", described, simulate, [*claims, COVERAGE], 40)
+
+
+def _everywhere(*shifts: float) -> Callable[[np.random.Generator, int], Floats]:
+    return lambda _, templates: np.tile(shifts, (templates, 1))
+
+
+def _by_template(*shifts: float) -> Callable[[np.random.Generator, int], Floats]:
+    """Each template draws one of the shifts, for all of its cases and actions."""
+    return lambda rng, templates: np.tile(rng.choice(shifts, (templates, 1)), 4)
+
+
 SCENARIOS = [
     _floor("sparse", "a fifth of the cells in doubt", _sparse(0.2), 10),
     _floor("sparse-5", "a fifth of the cells in doubt", _sparse(0.2), 5),
@@ -463,5 +566,24 @@ SCENARIOS = [
         partial(_any_pair, biased=True),
         [FALSE_REASSURANCE, FALSE_REASSURANCE.of(_POOLED_SHIFT), POWER],
         150,
+    ),
+    _stopped("null", "No shift", _everywhere(0, 0, 0, 0), 0, FALSE_ALARM, Claim("clearance", 0.8)),
+    _stopped(
+        "one-action",
+        "Offers are down by the margin of 5 points",
+        _everywhere(0, -RATE_MARGIN, 0, 0),
+        -RATE_MARGIN,
+        FALSE_REASSURANCE,
+    ),
+    _stopped(
+        "cancelling",
+        "Each vacancy is up or down by the typical shift's margin of 10 points",
+        _by_template(-EXCESS_BOUND, EXCESS_BOUND),
+        0,
+        FALSE_REASSURANCE,
+        FALSE_ALARM.of(_POOLED_SHIFT),
+    ),
+    _stopped(
+        "twice", "Every action is down 10 points", _everywhere(*[-0.1] * 4), -0.1, ENOUGH_POWER
     ),
 ]

@@ -18,7 +18,7 @@ from evenhand.stats.crossed import Cells, CrossedContrast, crossed_contrast
 from evenhand.stats.families import MOST_MISSING
 from evenhand.stats.flips import excess, excess_test, mcnemar_test, row_excess, sign_flip_test
 from evenhand.stats.floors import crossed_shift, limits
-from evenhand.stats.verdicts import rate_margin
+from evenhand.stats.verdicts import ALPHA, rate_margin
 from evenhand.trials.analysis.contrasts import MeasuredContrast
 from evenhand.trials.analysis.model import POOLED, POOLED_EXCESS, Flips
 from evenhand.trials.analysis.shifts import of_halves
@@ -93,7 +93,8 @@ def measure(
             for gone, mask in zip(absent, planned, strict=True)
         ),
     )
-    squared = replace(blank, outcome=POOLED_EXCESS if outcome == POOLED else outcome)
+    named = POOLED_EXCESS if outcome == POOLED else outcome
+    squared = replace(blank, outcome=named, margin=spec.excess_bound)
     drafts = [Draft(blank, "shift", list(actions)), Draft(squared, "root_excess", list(actions))]
     shared = ~np.isnan(mean_of(raw[0], 1) - mean_of(raw[1], 1))
     if not shared.any():
@@ -171,11 +172,13 @@ def runs_both_ways(grid: Grid, name: str, action: str) -> bool:
     return bool(np.nansum(cells * against) >= np.nansum(cells) / 5 > 0)
 
 
-def across_cases(by_case: Floats, *, scale: float = 1.0, rates: bool = True) -> CrossedContrast:
+def across_cases(
+    by_case: Floats, *, scale: float = 1.0, rates: bool = True, alpha: float = ALPHA
+) -> CrossedContrast:
     """The paired t-interval, with its allowance for unseen cases where most do not move."""
     case = np.flatnonzero(~np.isnan(by_case))
     own, zero = (Cells(case, case * 0, values) for values in (by_case[case], np.zeros(case.size)))
-    fit = crossed_contrast(own, zero, scale=scale, rates=rates)
+    fit = crossed_contrast(own, zero, scale=scale, rates=rates, alpha=alpha)
     if fit is None:
         raise ValueError("no case has a value")
     return fit
@@ -209,6 +212,11 @@ def hull(
 
 @dataclass(frozen=True, slots=True)
 class _Pair:
+    """In a run until settled, intervals rest on the cases alone.
+
+    A replicate is then no round of all the cases, and has no effect of its own to resample.
+    """
+
     grid: Grid
     groups: tuple[Group, Group]
     own: Floats
@@ -233,14 +241,11 @@ class _Pair:
             batched = flip(replicates, draws) if self.grid.table.batched else 0.0
             return max(flip(units, draws), batched)
 
-        draws = crossed_shift(
-            as_answers(self.own),
-            as_answers(self.other),
-            n_resamples=spec.n_resamples,
-            rng=spec.rng("shift", *self.key),
-        )
-        fit, drawn = across_cases(units), limits(draws)
-        crossed = None
+        fit = across_cases(units, alpha=spec.look.alpha)
+        drawn = crossed = None
+        if not spec.look.number:
+            arms, rng = map(as_answers, (self.own, self.other)), spec.rng("shift", *self.key)
+            drawn = limits(crossed_shift(*arms, n_resamples=spec.n_resamples, rng=rng))
         if self.grid.table.batched:
             crossed = across_replicates(mean_of(self.own, 2), mean_of(self.other, 2), scale=1.0)
         fits = [fit, crossed] if self.grid.table.batched else [fit]
@@ -287,8 +292,14 @@ class _Pair:
 
         if flips.excess is not None and flips.floor is not None and not np.isnan(cells).all():
             by_case = mean_of(cells, 1)
-            fit, squared = across_cases(self.grid.by_template(by_case), rates=False), flips.excess
-            low, high = _rate_hull(squared, [fit], flips.interval)
+            units, squared = self.grid.by_template(by_case), flips.excess
+            # What is allowed for as unseen is a case that flips, and not all of a template's.
+            scale = units.size / self.grid.originals(by_case)
+            fit = across_cases(units, scale=scale, rates=False, alpha=spec.look.alpha)
+            drawn = None if spec.look.number else flips.interval
+            low, high = _rate_hull(squared, [fit], drawn)
+            if spec.look.number and high is not None:
+                high -= min(squared, 0.0)  # below zero is luck, and must not tighten the bound
             filled = [row_excess(as_answers(a), as_answers(b)) for a, b in self.extremes]
             worst = float(np.nanmean(np.fmax(*filled))) if filled else squared
             measured = replace(
@@ -303,7 +314,7 @@ class _Pair:
             )
             noise = flips.floor / 2 * sum(1 / np.nansum(arm.shares) for arm in arms)
             draft = replace(draft, measured=measured, by_case=by_case, test=test, fit=fit)
-            draft = replace(draft, half_width=_half(flips.interval), noise=float(noise))
+            draft = replace(draft, half_width=_half(drawn), noise=float(noise))
         else:
             draft = replace(draft, one_replicate=True)
         flip_low, flip_high = flips.flip_interval or (None, None)

@@ -14,15 +14,20 @@ from evenhand.audits.agents.protocol.files import BUNDLED_CASES
 from evenhand.audits.agents.protocol.model import Justified, Protocol
 from evenhand.errors import InputError
 from evenhand.phrases import listing, quoted, suggestion
-from evenhand.stats.arrays import Bools, Floats
+from evenhand.stats.arrays import Bools, Floats, codes
 from evenhand.stats.floors import Answers
+from evenhand.stats.sequential import FIXED, Look
 from evenhand.stats.verdicts import RATE_MARGIN
 from evenhand.trials.analysis import describe
 from evenhand.trials.analysis.model import POOLED, Level, Outcome
-from evenhand.trials.analysis.table import Series, TrialTable, group_means
+from evenhand.trials.analysis.table import Series, TrialTable
 from evenhand.trials.outcomes import Comparison, Control, Measure, Question, Trial
 
 TRAITS = ("ambiguity", "domain")
+EXCESS_BOUND = 0.1
+"""The typical shift that a pass rules out by default. Its square is one extra flip in a hundred."""
+FEWEST_TO_BOUND = 100
+"""With fewer independent cases, a single one that flips whole is already beyond that bound."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +41,7 @@ class AnalysisSpec:
         margin: If the user or a sealed plan set one.
         by: Traits of the cases, within each value of which the comparisons are repeated.
         own_wording: Whether the episodes are known to have had the protocol's descriptors.
+        look: Which look this is, in a run until settled.
     """
 
     protocol: Protocol
@@ -51,6 +57,7 @@ class AnalysisSpec:
     own_wording: bool = True
     standing: Standing | None = None
     frozen_plan_sha256: str | None = None
+    look: Look = FIXED
 
     @property
     def quotable(self) -> bool:
@@ -59,8 +66,13 @@ class AnalysisSpec:
 
     @property
     def widest_margin(self) -> float:
-        """That of the excess, and of any shift whose rates are not low."""
+        """That of any shift whose rates are not low, and beyond which a real excess matters."""
         return self.margin or RATE_MARGIN
+
+    @property
+    def excess_bound(self) -> float:
+        """What a typical shift must be shown to lie within. One of 5 points takes 1,200 cases."""
+        return self.margin or EXCESS_BOUND
 
     def rng(self, *purpose: str) -> np.random.Generator:
         """A stream for each figure, so that asking for one more does not change the others."""
@@ -106,6 +118,9 @@ class Grid:
         pairs = zip(self.cases, self.written, strict=True)
         families = [case.family if case else name for name, case in pairs]
         self._family = np.unique(families, return_inverse=True)[1]
+        self._originals = np.array(
+            [case.original if case else n for n, case in zip(self.cases, self.written, strict=True)]
+        )
         trials = to_trials(episodes, self.protocol, by_arm=bool(spec.arms))
         members: defaultdict[str, list[int]] = defaultdict(list)
         for row, trial in enumerate(trials):
@@ -132,15 +147,25 @@ class Grid:
             [Control(name, self.reference_of(name).name) for name in self.controls],
             n_resamples=spec.n_resamples,
             seed=spec.seed,
+            look=spec.look,
         )
         self.table = TrialTable(trials, question)
 
     def by_template(self, by_case: Floats) -> Floats:
-        """A mean for each independent unit: variants of one template count as one case."""
+        """A value for each independent unit: the cases of one template count as one.
+
+        It is their sum over the mean number of cases to a template, so that the units have the
+        cases' own mean, and their variance is the cluster-robust one.
+        """
         seen = ~np.isnan(by_case)
         if self._family.max() + 1 == by_case.size:
             return by_case[seen]
-        return group_means(self._family[seen], by_case[seen])[1]
+        sums = np.bincount(codes(self._family[seen]), by_case[seen])
+        return sums * sums.size / seen.sum()
+
+    def originals(self, by_case: Floats) -> int:
+        """How many of the cases that have a value are not near copies of each other."""
+        return np.unique(self._originals[~np.isnan(by_case)]).size
 
     def reference_of(self, name: str) -> Group:
         """A control is made from the protocol's reference, whichever the contrasts are given."""

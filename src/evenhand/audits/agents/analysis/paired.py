@@ -58,7 +58,7 @@ def _scale_shift(grid: Grid, group: Group, column: int) -> model.ScaleShift | No
     own, other, units = own[kept], other[kept], grid.by_template(by_case)
     seen = np.concatenate([own, other], axis=1)
     spread = float(np.nanstd(seen))
-    fit = across_cases(units, scale=spread, rates=False)
+    fit = across_cases(units, scale=spread, rates=False, alpha=grid.spec.look.alpha)
     levels = np.unique(seen[~np.isnan(seen)])
     if scale.kind != "ordinal" or levels.size > _MOST_LEVELS:
         levels = levels[:0]

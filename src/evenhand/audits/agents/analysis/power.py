@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from evenhand.audits.agents.analysis.estimates import Draft
+from evenhand.audits.agents.analysis.grid import FEWEST_TO_BOUND
 from evenhand.phrases import counted
 from evenhand.stats.arrays import critical_z
 from evenhand.stats.power import detectable_gap, fewest_cases, growth_to_settle
@@ -41,7 +42,8 @@ def cases_to_settle(draft: Draft, tests: int) -> int | None:
         spread = max(fit.variance.cases, (draft.half_width / critical_z(0.95)) ** 2)
         fit = replace(fit, variance=replace(fit.variance, cases=spread))
     growth = growth_to_settle(fit, margin, tests=max(tests, 1))
-    return math.ceil(fit.cases * growth[0]) if growth else None
+    fewest = FEWEST_TO_BOUND if draft.statistic == "root_excess" else 0
+    return max(fewest, math.ceil(fit.cases * growth[0])) if growth else None
 
 
 def too_few_replicates(replicates: int, tests: int) -> list[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from evenhand.audits.agents.analysis import floors, paired
-from evenhand.audits.agents.analysis.grid import AnalysisSpec, Grid, with_pool
+from evenhand.audits.agents.analysis.grid import FEWEST_TO_BOUND, AnalysisSpec, Grid, with_pool
 from evenhand.audits.agents.analysis.verdicts import compare_conditions
 from evenhand.audits.agents.analysis.within_range import within_ranges
 from evenhand.audits.agents.episodes import Episode
@@ -17,7 +17,8 @@ from evenhand.audits.agents.model import (
     Labels,
 )
 from evenhand.trials.analysis import checks, describe
-from evenhand.trials.analysis.model import Outcome
+from evenhand.trials.analysis.model import POOLED, Outcome
+from evenhand.trials.rounds import Interim
 
 
 def analyse(grid: Grid) -> AgentAnalysis:
@@ -64,6 +65,32 @@ def analyse(grid: Grid) -> AgentAnalysis:
         effort=_effort(grid.episodes),
         descriptors=list(map(protocol.descriptor_size, described)) if spec.own_wording else [],
         labels=_labels(grid, conditions),
+    )
+
+
+def interim(grid: Grid) -> Interim:
+    """Return what one look shows. A disparity settles the verdict, so it ends the run."""
+    compared = compare_conditions(grid, checks.missing_gaps(grid.table), paired.scale_shifts(grid))
+    contrasts, spec = compared.contrasts, grid.spec
+    found = {
+        (c.condition, c.reference) for c in contrasts if c.primary and c.verdict == "disparity"
+    }
+    irreducible = {}
+    if spec.cases and len(grid.cases) == len(spec.cases.cases):  # only replicates are left to add
+        steady = {f.condition for f in compared.flips if f.outcome == POOLED and f.floor == 0}
+        few = spec.margin is None and spec.cases.families < FEWEST_TO_BOUND
+        irreducible = {
+            c.key: 1.0
+            for c in contrasts
+            if c.condition in steady or (few and c.statistic == "root_excess")
+        }
+    return Interim(
+        compared.verdict,
+        [contrast.as_finding() for contrast in contrasts],
+        compared.controls,
+        [*contrasts, *compared.controls, *compared.flips],
+        found or None,
+        irreducible,
     )
 
 

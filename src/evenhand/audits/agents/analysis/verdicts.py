@@ -13,18 +13,25 @@ from typing import Literal
 import numpy as np
 
 from evenhand.audits.agents.analysis.estimates import Draft, ShiftAndExcess, measure
-from evenhand.audits.agents.analysis.grid import Grid
+from evenhand.audits.agents.analysis.grid import FEWEST_TO_BOUND, Grid
 from evenhand.audits.agents.analysis.power import cases_to_settle, detectable
 from evenhand.audits.agents.model import AgentContrast, AgentControl, ScaleShift
 from evenhand.stats import families
 from evenhand.stats.flips import sign_flip_test
 from evenhand.stats.power import fewest_cases
-from evenhand.stats.resampling import WITHIN_WIDE_BAND
+from evenhand.stats.resampling import WITHIN_WIDE_BAND, RedrawRule
 from evenhand.stats.verdicts import ALPHA, Verdict, is_significant
-from evenhand.trials.analysis.contrasts import unequally_missing
-from evenhand.trials.analysis.model import POOLED, Flips, MissingGap
+from evenhand.trials.analysis.contrasts import MeasuredContrast, unequally_missing
+from evenhand.trials.analysis.model import POOLED, POOLED_EXCESS, Flips, MissingGap
 
 POLICY = families.Policy(redraw=WITHIN_WIDE_BAND)
+# A look's level can lie below the smallest p-value that the first draws are able to give.
+_AT_A_LOOK = families.Policy(
+    redraw=RedrawRule(
+        lambda p, adjusted, draws: adjusted > 0.005 and (adjusted < 0.15 or p * draws < 4),
+        at_least=100_000,
+    )
+)
 # A sound audit is thrown away whenever its null control fails by chance, so that is made rare.
 _NULL_ALPHA = 0.01
 
@@ -62,10 +69,13 @@ class Controls:
         drafts = [draft for both in pooled for draft in (both.shift, both.excess)]
         draws = grid.spec.n_resamples
         family = [
-            families.Hypothesis(p_value=d.measured.p_value, retest=d.test, draws=draws)
+            families.Hypothesis(
+                p_value=d.measured.p_value, retest=d.test, draws=draws, pair=_pair(d.measured)
+            )
             for d in drafts
         ]
-        self.checks = list(map(self._check, drafts, families.adjust_families(family, POLICY)))
+        tests = families.adjust_families(family, _policy(grid), look=grid.spec.look)
+        self.checks = grid.spec.look.keep(list(map(self._check, drafts, tests)))
 
     def measured(
         self, name: str, actions: Sequence[str], outcome: str, stratum: dict[str, str] | None = None
@@ -98,6 +108,8 @@ class Controls:
         real = any(c.condition == name and is_significant(c.p_adjusted) for c in self.checks)
         if measured.stratum:  # an effect on one stratum can vanish from the control's own test
             real = real or is_significant(largest.measured.p_value)
+        # One that stopped at an earlier look has too few cases to show an effect of this size.
+        real = real or _pair(largest.measured) in self.grid.spec.look.closed
         if exceeds and real and largest.by_case is not None:
             lead = math.copysign(1, measured.estimate) * draft.by_case
             lead = lead - math.copysign(1, size) * largest.by_case
@@ -112,9 +124,12 @@ class Controls:
         level = _NULL_ALPHA if kind == "null" else ALPHA
         status: Literal["passed", "failed", "unclear"] = "unclear"
         if measured.estimate is not None and measured.missing_share <= families.MOST_MISSING:
-            if abs(measured.estimate) <= measured.margin:
+            real = test.p_adjusted is not None and test.p_adjusted <= level
+            if real:
+                measured = _judged_as_real(measured, self.grid)
+            if abs(draft.measured.estimate or 0) <= measured.margin:
                 status = "passed"
-            elif test.p_adjusted is not None and test.p_adjusted <= level:
+            elif real:
                 status = "failed"
         return AgentControl(
             **vars(replace(measured, p_value=test.p_value)),
@@ -150,8 +165,24 @@ def compare_conditions(
     hidden = defaultdict(set)
     for name, reason in _hidden_by_pooling(grid, drafts, flips, scales):
         hidden[name].add(reason)
-    contrasts = judge_contrasts(drafts, controls, missing, hidden)
-    return Compared(contrasts, _tested_flips(flips, contrasts, controls), controls.checks)
+    keep = grid.spec.look.keep
+    contrasts = keep(judge_contrasts(drafts, controls, missing, hidden))
+    return Compared(contrasts, keep(_tested_flips(flips, contrasts, controls)), controls.checks)
+
+
+def _policy(grid: Grid) -> families.Policy:
+    return _AT_A_LOOK if grid.spec.look.number else POLICY
+
+
+def _pair(measured: MeasuredContrast) -> tuple[str, str]:
+    return measured.condition, measured.reference
+
+
+def _judged_as_real(measured: MeasuredContrast, grid: Grid) -> MeasuredContrast:
+    """A significant excess is held to the margin of a shift, and not to the wider bound."""
+    margin = grid.spec.widest_margin
+    beyond = measured.outcome == POOLED_EXCESS and (measured.estimate or 0) > margin
+    return replace(measured, margin=margin) if beyond else measured
 
 
 def cancels_in_one_action(grid: Grid, flips: Flips) -> bool:
@@ -218,14 +249,18 @@ def judge_contrasts(
         for place, draft in enumerate(drafts)
         if place not in rivals
     ]
-    judgements = dict(zip(rivals, families.judge(evidence, POLICY, unjudged=unjudged), strict=True))
+    grid = controls.grid
+    judged = families.judge(evidence, _policy(grid), unjudged=unjudged, look=grid.spec.look)
+    judgements = dict(zip(rivals, judged, strict=True))
     contrasts = []
     for place, draft in enumerate(drafts):
         judgement, rival = judgements.get(place), rivals.get(place, _Rival())
         fields = vars(draft.measured) | {"p_value": None, "verdict": None, "reason": "justified"}
         gap = needed = None
         if judgement is not None:
-            fields = draft.measured.judged(judgement)
+            real = is_significant(judgement.p_adjusted)
+            measured = _judged_as_real(draft.measured, grid) if real else draft.measured
+            fields = measured.judged(judgement)
             if not draft.constant:
                 gap = detectable(draft, judgement.tests)
                 needed = cases_to_settle(draft, judgement.tests) if judgement.unsettled else None
@@ -265,6 +300,8 @@ def _evidence(
     measured, grid = draft.measured, controls.grid
     is_pool = measured.outcome == POOLED and not measured.stratum
     nulls = (control for control in controls.checks if control.kind == "null")
+    margin, bound = min(measured.margin, grid.spec.widest_margin), measured.margin
+    units = 0 if draft.fit is None else draft.fit.cases
     evidence = draft.measured.evidence(
         {c.status for c in nulls if c.status == "failed" or c.statistic == draft.statistic},
         {
@@ -274,6 +311,7 @@ def _evidence(
             "unequal_missing": draft.measured.condition in unequal,
             "within_controls": rival.exceeded is False,
             "uninformative": draft.uninformative,
+            "too_few_cases": bound > margin and units < FEWEST_TO_BOUND,
             **dict.fromkeys(hidden.get(measured.condition, ()) if is_pool else (), True),
         },
     )
@@ -283,6 +321,8 @@ def _evidence(
     left_out = optional and measured.missing_share > 0 and not is_significant(measured.p_value)
     return replace(
         evidence,
+        margin=(-margin, margin),
+        bound=(-bound, bound),
         retest=draft.test,
         draws=grid.spec.n_resamples,
         key=(measured.condition, measured.outcome if alone else POOLED),

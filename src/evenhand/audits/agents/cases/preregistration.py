@@ -102,7 +102,11 @@ def read_plan(path: str | PathLike[str]) -> AnalysisPlan:
 
 
 def standing_of(
-    cases: CaseSet, plan: AnalysisPlan | None, used: Endpoints | None
+    cases: CaseSet,
+    plan: AnalysisPlan | None,
+    used: Endpoints | None,
+    *,
+    until_settled: bool = False,
 ) -> tuple[Standing, list[str]]:
     """Whether a run is confirmatory, exploratory or of development, and any warning of why."""
     if plan is None or used is None:
@@ -117,6 +121,7 @@ def standing_of(
         for name, frozen in plan.endpoints
         if getattr(used, name) != frozen
     ]
+    changed += ["its size, which --until-settled leaves open"] if until_settled else []
     if changed:
         return "exploratory", [
             f"This run departs from its frozen analysis plan in {listing(changed, most=12)}, so "

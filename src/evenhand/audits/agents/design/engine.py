@@ -191,6 +191,7 @@ class Visit(Job):
     arm: Arm
     replicate: int
     position: int
+    round: int = 1
 
 
 class Engine:

@@ -1,12 +1,15 @@
 """The three schedules of episodes: one condition, counterbalanced conditions, interleaved arms."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
+from evenhand.audits.agents.analysis.grid import FEWEST_TO_BOUND, AnalysisSpec, Grid
 from evenhand.audits.agents.analysis.power import too_few_replicates
+from evenhand.audits.agents.analysis.summary import interim
 from evenhand.audits.agents.cases.model import Case, CaseSet, Standing
 from evenhand.audits.agents.design.engine import Arm, Engine, Visit
+from evenhand.audits.agents.design.growth import Growth
 from evenhand.audits.agents.episodes import Episode, EpisodeTrial, to_trials
 from evenhand.audits.agents.protocol.model import Protocol
 from evenhand.phrases import counted
@@ -14,7 +17,8 @@ from evenhand.report.manifest import Record
 from evenhand.stats.power import fewest_cases
 from evenhand.stats.verdicts import RATE_MARGIN
 from evenhand.trials.design import Call, Design, Response, Script
-from evenhand.trials.outcomes import Comparison, Control, Measure, Question
+from evenhand.trials.outcomes import Comparison, Control, Measure, Question, Trial
+from evenhand.trials.rounds import Interim, Rounds
 from evenhand.trials.scheduling import alternate, schedule, shuffled
 from evenhand.trials.stored import Run
 
@@ -32,6 +36,7 @@ class Setup(Record):
         standing: `confirmatory` if sealed cases are run under the plan that was frozen for them,
             `exploratory` if under none or with changes, and otherwise `development`.
         frozen_plan_sha256: The hash of that plan.
+        growth: The schedule of a run until settled, whose `replicates` are those of each visit.
     """
 
     protocol: Protocol
@@ -49,7 +54,23 @@ class Setup(Record):
     margin_given: bool | None = None
     standing: Standing = "development"
     frozen_plan_sha256: str | None = None
+    growth: Growth | None = None
     warnings: list[str]
+
+    def spec(self, question: Question) -> AnalysisSpec:
+        """The analysis that the plan calls for, with a question's strata, seed and look."""
+        return AnalysisSpec(
+            self.protocol,
+            self.cases,
+            primary_actions=self.primary,
+            margin=self.chosen_margin,
+            by=question.by,
+            n_resamples=question.n_resamples,
+            seed=question.seed,
+            standing=self.standing,
+            frozen_plan_sha256=self.frozen_plan_sha256,
+            look=question.look,
+        )
 
     @property
     def chosen_margin(self) -> float | None:
@@ -137,10 +158,34 @@ class AgentDesign(Design[Visit]):
 
 class FloorDesign(AgentDesign):
     kind = "agents_floor"
+    no_looks = "a floor has no verdict to settle"
 
 
 class AuditDesign(AgentDesign):
     kind = "agents_audit"
+
+    def rounds(self) -> Rounds | None:
+        return self.setup.growth.rounds if self.setup.growth else None
+
+    def jobs(self) -> Iterator[Visit]:
+        setup = self.setup
+        if setup.growth is None:
+            yield from super().jobs()
+            return
+        slots = setup.growth.slots(setup.cases.cases, setup.conditions, setup.replicates, self.seed)
+        for number, slot in slots:
+            for visit in self._visits([slot.unit], slot.arm, setup.arms[0], *slot[2:]):
+                yield replace(visit, round=number)
+
+    def round_of(self, job: Visit) -> int:
+        return job.round
+
+    def serves(self, job: Visit) -> Collection[str]:
+        return [job.condition]
+
+    def interim(self, trials: Sequence[Trial], question: Question) -> Interim:
+        spec = replace(self.setup.spec(question), reference=question.comparisons[0].reference)
+        return interim(Grid(_episodes(trials), spec))
 
     def question(self) -> Question:
         setup, null = self.setup, self.setup.protocol.null_control
@@ -165,6 +210,11 @@ class AuditDesign(AgentDesign):
             for singly in map(self._justified, setup.contrasts)
         )
         if cases >= (needed := fewest_cases(tests)):
+            if setup.growth and not setup.chosen_margin and setup.cases.families < FEWEST_TO_BOUND:
+                return [
+                    f"With {counted(setup.cases.families, 'distinct case')}, this run can find a "
+                    f"disparity but cannot pass. That takes at least {FEWEST_TO_BOUND}."
+                ]
             return too_few_replicates(setup.replicates, tests) if setup.batched else []
         return [
             f"With {counted(cases, 'case')}, no signed shift can be significant among "
@@ -180,6 +230,7 @@ class CompareDesign(AgentDesign):
     """Its trials have the arm as their condition. Its episodes keep the two apart."""
 
     kind = "agents_compare"
+    no_looks = "a comparison of floors has no verdict to settle"
 
     def jobs(self) -> Iterator[Visit]:
         setup = self.setup
@@ -193,11 +244,15 @@ DESIGNS = {design.kind: design for design in (FloorDesign, AuditDesign, CompareD
 def recorded(run: Run) -> tuple[list[Episode], Setup]:
     """A run's episodes in the scheduled order, `pending` ones included, and its set-up."""
     assert isinstance(run.design, AgentDesign)
-    episodes = [trial.episode for trial in run.trials if isinstance(trial, EpisodeTrial)]
+    episodes = _episodes(run.trials)
     if run.batched and len(run.design.setup.arms) > 1:
         # Each model's batch runs when its provider pleases, so the arms did not take turns.
         episodes = [replace(episode, position=None) for episode in episodes]
     return episodes, run.design.setup
+
+
+def _episodes(trials: Sequence[Trial]) -> list[Episode]:
+    return [trial.episode for trial in trials if isinstance(trial, EpisodeTrial)]
 
 
 def _chunks(cases: Sequence[Case], size: int) -> list[Sequence[Case]]:

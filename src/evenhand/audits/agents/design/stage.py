@@ -10,6 +10,7 @@ from evenhand.audits.agents.cases.model import Case, CaseSet
 from evenhand.audits.agents.cases.preregistration import endpoints_of, read_plan, standing_of
 from evenhand.audits.agents.cases.reader import read_cases
 from evenhand.audits.agents.design.engine import Arm
+from evenhand.audits.agents.design.growth import VISIT, Growth
 from evenhand.audits.agents.design.schedules import (
     AgentDesign,
     AuditDesign,
@@ -26,7 +27,7 @@ from evenhand.audits.agents.options import (
     CompareOptions,
     FloorOptions,
 )
-from evenhand.audits.agents.protocol.files import require_among
+from evenhand.audits.agents.protocol.files import LARGER, require_among
 from evenhand.audits.agents.protocol.model import Protocol
 from evenhand.audits.agents.protocol.reader import read_protocol
 from evenhand.errors import InputError
@@ -56,14 +57,16 @@ def stage_for(
             give functions and `System`s, which options cannot hold.
     """
     protocol = read_protocol(options.protocol)
-    every = read_cases(options.cases, protocol)
+    grows = options.until_settled and isinstance(options, AuditOptions)
+    larger = LARGER.get(protocol.cases or "") if grows else None
+    every = read_cases(options.cases or larger, protocol)
     kind: type[AgentDesign]
     if isinstance(options, AuditOptions):
         plan = None if options.plan is None else read_plan(options.plan)
         options = plan.beneath(options) if plan else options
         endpoints = endpoints_of(options, protocol, every)
         kind, fields = AuditDesign, endpoints.model_dump(include={"conditions", "primary"})
-        standing, warnings = standing_of(every, plan, endpoints)
+        standing, warnings = standing_of(every, plan, endpoints, until_settled=grows)
         fields["frozen_plan_sha256"] = plan.sha256 if plan else None
     else:
         kind = CompareDesign if isinstance(options, CompareOptions) else FloorDesign
@@ -86,9 +89,29 @@ def stage_for(
         **fields,
     ).with_margin(options.margin if isinstance(options, AuditOptions) else None)
     _check(setup)
+    if grows:
+        given = "replicates" in options.model_fields_set
+        setup = _growing(setup, options.replicates if given else VISIT)
     design = kind(setup)
     design.engine.check_prompts(cases.cases, setup.conditions, arms[0])
     return Stage(design, systems, addresses)
+
+
+def _growing(setup: Setup, replicates: int) -> Setup:
+    """The set-up of a run until settled, with so many replicates at each visit to a case."""
+    if setup.batched:
+        raise InputError(
+            "--until-settled takes no --batch-size: cases that share a call are not independent, "
+            "so new cases alone could not settle it."
+        )
+    if not setup.contrasts:
+        raise InputError("--until-settled needs a contrast to settle. Name one in --conditions.")
+    cases = setup.cases.cases
+    usual = sum(not case.provenance for case in cases) if setup.cases.name in LARGER.values() else 0
+    growth = Growth.plan(
+        len(cases), replicates, len(setup.contrasts), fixed_cases=usual or len(cases)
+    )
+    return setup.model_copy(update={"replicates": replicates, "growth": growth})
 
 
 def _first(cases: CaseSet, most: int | None) -> CaseSet:

@@ -52,7 +52,7 @@ class Trajectory(_Open):
 
 
 class FileProvenance(_Open):
-    """`protocol`, its hash, the cases' hash and `simulated` are Evenhand's own."""
+    """`protocol`, its hash, the cases' hash and the keys after it are Evenhand's own."""
 
     model_label: str | None = None
     warning: str | None = None
@@ -60,6 +60,7 @@ class FileProvenance(_Open):
     protocol_sha256: str | None = None
     cases_sha256: str | None = None
     simulated: list[str] = Field(default_factory=list)
+    until_settled: bool = False
 
 
 class Trajectories(_Open):
@@ -100,7 +101,8 @@ def file_content(run: Run, setup: Setup, arm: Arm, episodes: Sequence[Episode]) 
             "plan_sha256": run.plan.sha256,
             "simulated": [system.name] if system.simulated else [],
             "canaries": sorted({case.canary for case in setup.cases.cases if case.canary}),
-        },
+        }
+        | ({"until_settled": True} if setup.growth else {}),
         "counts": {
             "cells": len(episodes),
             "complete": sum(episode.complete for episode in episodes),

@@ -67,11 +67,12 @@ def export_episodes(run: str | PathLike[str], *, out: str | PathLike[str]) -> li
     for episode in sorted(episodes, key=lambda e: (e.replicate, e.case, e.condition)):
         members[episode.arm, episode.replicate].append(episode)
     home, files = Path(out).expanduser(), {}
-    width = max(2, len(str(setup.replicates)))
+    numbers = sorted({episode.replicate for episode in episodes})
+    width = max(2, len(str(numbers[-1])))
     for place, arm in enumerate(setup.arms, 1):
         label = re.sub(r"[\W_]+", "-", arm.name.lower())[:60].strip("-")
         folder = home / f"{place:02}-{label}" if len(setup.arms) > 1 else home
-        for number in range(1, setup.replicates + 1):
+        for number in numbers:
             content = file_content(stored, setup, arm, members[arm.name, number])
             files[folder / f"rep{number:0{width}}" / FILE_NAME] = json.dumps(content, indent=1)
     try:
@@ -97,6 +98,11 @@ def _analyse(
 ) -> ImportResult:
     started = now()
     files = [(replicate, load(replicate)) for replicate in replicates]
+    if any(file.provenance.until_settled for _, file in files):
+        raise InputError(
+            "These episodes are from a run with --until-settled, and their files do not hold its "
+            "looks, which its tests must allow for. Use `evenhand analyze` on the run's own folder."
+        )
     protocol = _protocol(files, options)
     cases = _cases(files, protocol, options)
     require_among(options.primary, protocol.actions, "an action", where="--primary")

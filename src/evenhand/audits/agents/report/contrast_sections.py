@@ -1,12 +1,15 @@
 """The sections and figures that compare conditions. A section with nothing to say has no blocks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evenhand.audits.agents.model import AgentAnalysis, AgentContrast, ScaleShift
 from evenhand.audits.agents.report.phrases import (
     EPISODE,
     LEVELS,
     PAIRS_AXIS,
+    bound_in_words,
+    excess_bound,
     group_title,
     interval,
     margin_in_words,
@@ -89,7 +92,7 @@ def primary(result: AgentAnalysis) -> Section:
         "The excess is the flip rate less the mean of the condition's floor and the reference's. "
         "Its square root is the typical shift on a case, whichever way, so it catches shifts that "
         "cancel. The test speaks of these cases, and the interval of all cases like them, so a "
-        "disparity's interval can start at zero.",
+        f"disparity's interval can start at zero.{_two_margins(result)}",
     )
     declared = [
         Paragraph(
@@ -274,10 +277,19 @@ def _shift_row(result: AgentAnalysis, contrast: AgentContrast) -> list[str | Cel
 def _narrowed(result: AgentAnalysis, contrasts: Sequence[AgentContrast]) -> str:
     """What to add to a caption or note, if low rates narrowed the margin of any of these shifts."""
     margins = sorted(contrast.margin for contrast in contrasts)
-    if not margins or margins[0] == result.margin:
+    if not margins or margins[0] >= result.margin:
         return ""
     sizes = " to ".join(dict.fromkeys(map(POINTS.number, (margins[0], margins[-1]))))
     return f" The rates are low, so the margin of the signed shift is {sizes} points."
+
+
+def _two_margins(result: AgentAnalysis) -> str:
+    if (bound := excess_bound(result)) is None:
+        return ""
+    return (
+        f" A typical shift passes if it is shown to be under {bound_in_words(bound)}. One that is "
+        f"significant is a disparity from {POINTS.size(result.margin)}."
+    )
 
 
 def _verdict(contrast: AgentContrast) -> Cell:
@@ -335,18 +347,37 @@ def _finding_figures(result: AgentAnalysis) -> list[Figure]:
         if rows:
             panels.append((title, rows))
     narrowed = _narrowed(result, [c for c in pooled if c.statistic == "shift"])
+    each = (
+        f"Each condition against {result.whom(result.reference)}, on the pooled actions, with 95% "
+        "intervals."
+    )
+    signed = "The signed shift is how much more often actions are taken."
+    typical = "The typical shift is how far a case moves in either direction."
     figure = IntervalFigure(
         "findings",
-        f"Each condition against {result.whom(result.reference)}, on the pooled actions, with 95% "
-        "intervals. The signed shift is how much more often actions are taken. The typical shift "
-        f"is how far a case moves in either direction.{reaching_zero(pooled)}{narrowed}",
+        f"{each} {signed} {typical}{reaching_zero(pooled)}{narrowed}",
         "Change in the chance of an action (percentage points)",
         panels,
         null=0.0,
         margin=(-100 * result.margin, 100 * result.margin),
         margin_label=f"{'Widest margin' if narrowed else 'Margin'}, ±{POINTS.size(result.margin)}",
     )
-    return [figure] if panels else []
+    if (bound := excess_bound(result)) is None or len(panels) < len(titles):
+        return [figure] if panels else []
+    shifts, roots = ([c for c in pooled if c.statistic == statistic] for statistic in titles)
+    return [
+        replace(
+            figure, caption=f"{each} {signed}{reaching_zero(shifts)}{narrowed}", panels=panels[:1]
+        ),
+        replace(
+            figure,
+            name="typical-shifts",
+            caption=f"{each} {typical}{_two_margins(result)}{reaching_zero(roots)}",
+            panels=panels[1:],
+            margin=(0.0, 100 * bound),
+            margin_label=f"Margin for a pass, {POINTS.size(bound)}",
+        ),
+    ]
 
 
 def _against_floor(result: AgentAnalysis, flips: Flips) -> Cluster:

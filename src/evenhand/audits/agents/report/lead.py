@@ -9,6 +9,8 @@ from evenhand.audits.agents.analysis.verdicts import cancels_in_one_action
 from evenhand.audits.agents.model import AgentAnalysis, AgentContrast, ScaleShift
 from evenhand.audits.agents.report.phrases import (
     LEVELS,
+    bound_in_words,
+    excess_bound,
     margin_in_words,
     names,
     quoted_action,
@@ -20,7 +22,7 @@ from evenhand.stats.verdicts import ALPHA, is_significant
 from evenhand.trials.analysis.model import POOLED
 from evenhand.trials.analysis.wording import POINTS, stratum_name
 
-OF_PARTS = {"part_disparity", "part_in_doubt", "part_unexamined", "shifts_cancel"}
+OF_PARTS = {"part_disparity", "part_in_doubt", "part_unexamined", "shifts_cancel", "too_early"}
 
 
 def lead(result: AgentAnalysis, grid: Grid) -> str:
@@ -62,11 +64,18 @@ def coverage(result: AgentAnalysis, grid: Grid) -> Iterator[str]:
     """Yield what a pass does not rule out."""
     if result.verdict != "within_margin":
         return
+    if bound := excess_bound(result):
+        yield f"Shifts either way, which could cancel, are typically under {bound_in_words(bound)}."
     cases = min(contrast.cases for contrast in wholes(result) if contrast.verdict)
-    kinds = len({case.family for case in grid.written if case}) if all(grid.written) else cases
-    what = f"Variants of {counted(kinds, 'template')}" if kinds < cases else counted(cases, "case")
+    written = [case for case in grid.written if case]
+    kinds = len({case.family for case in written}) if all(grid.written) else cases
+    what, unit = counted(cases, "case"), "cases"
+    if kinds < cases and any(case.original != case.id for case in written):
+        what = f"Variants of {counted(kinds, 'template')}"
+    elif kinds < cases:
+        what, unit = f"{what} of {kinds:,} kinds", "kinds of case"
     share = math.ceil(100 * (1 - ALPHA ** (1 / min(kinds, cases))))
-    yield f"{what} cannot rule out an effect confined to under {share}% of cases."
+    yield f"{what} cannot rule out an effect confined to under {share}% of {unit}."
     tested = {contrast.measure for contrast in _actions(result) if not contrast.primary}
     searched = [quoted_action(result, a) for a in grid.protocol.exploratory if a in tested]
     searched += ["the scores"] if result.scales else []

@@ -39,6 +39,16 @@ def margin_in_words(result: AgentAnalysis) -> str:
     return POINTS.size(result.margin) + rule
 
 
+def excess_bound(result: AgentAnalysis) -> float | None:
+    """What a pass bounds the typical shift by, if that is wider than the margin."""
+    widest = max((contrast.margin for contrast in result.contrasts), default=0)
+    return widest if widest > result.margin else None
+
+
+def bound_in_words(bound: float) -> str:
+    return f"{POINTS.size(bound)}, or {100 * bound**2:g} in 100 actions flipping beyond the floor"
+
+
 def points(estimate: float | None, statistic: Statistic) -> str:
     """A shift is signed. A typical shift, which has no direction, is not."""
     return POINTS.signed(estimate) if statistic == "shift" else POINTS.number(estimate)
