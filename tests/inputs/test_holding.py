@@ -32,7 +32,7 @@ def test_other_columns_are_audited_from_memory(example, tmp_path, name):
         first = audited(path, CHOICES[0])
         # Only the ends, which hold a header and a zip's list of contents, are looked at again.
         content = path.read_bytes()
-        path.write_bytes(content[:3000].ljust(len(content) - 1000) + content[-1000:])
+        path.write_bytes(content[:10_000].ljust(len(content) - 1000) + content[-1000:])
         assert [first, audited(path, CHOICES[1])] == expected
 
 

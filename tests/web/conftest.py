@@ -68,7 +68,7 @@ def page(browser, server):
     """A tab, which must meet no script error and ask for nothing but the server's own pages."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     context = browser.new_context(base_url=server.address, viewport={"width": 1280, "height": 900})
     context.set_default_timeout(60_000)
     asked, errors = [], []

@@ -4,15 +4,13 @@ import shlex
 import zipfile
 from contextlib import chdir
 
-from playwright.sync_api import expect
-
 import evenhand
 
 
 def settled(page):
     """Wait for any work to end, and for the step to show every answer."""
     page.locator("#answers, .report").wait_for()
-    expect(page.locator("[aria-busy]")).to_have_count(0)
+    page.locator("[aria-busy]").wait_for(state="detached")
 
 
 def start(page, *files):
@@ -22,7 +20,8 @@ def start(page, *files):
 
 
 def go(page, step):
-    page.get_by_role("navigation", name="Steps").get_by_role("link", name=step).click()
+    with page.expect_navigation():
+        page.get_by_role("navigation", name="Steps").get_by_role("link", name=step).click()
     settled(page)
 
 
@@ -37,7 +36,6 @@ def chosen(page, label):
 
 def fill(page, label, text):
     page.get_by_label(label).fill(text)
-    page.get_by_label(label).blur()
     settled(page)
 
 
@@ -67,5 +65,5 @@ def repeated(page, run, folder):
         results = [evenhand.load_result(name) for name in ("evidence", "report", "again.json")]
     apart = {"manifest": {"started", "finished", "outputs", "renderers"}}
     ours, *theirs = (result.model_dump(exclude=apart) for result in results)
-    assert theirs == [ours, ours]
+    assert [[key for key in ours if one[key] != ours[key]] for one in theirs] == [[], []]
     return results[0]

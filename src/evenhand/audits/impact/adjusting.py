@@ -31,7 +31,7 @@ def examine_adjusted(
     """
     options = adjusted_options(table, options)
     amount, names = options.amount, options.adjust_for
-    log, people = _read(table, options, notes)
+    log, people = read_adjusted(table, options, notes)
     note_unused(table, log.roles, options, notes)
     raw = analyse(log, options, notes, detailed=detailed and not amount)
     failed = _failed_checks(log, options)
@@ -76,7 +76,8 @@ def adjusted_options(table: Table, options: AuditOptions) -> AuditOptions:
     return options.model_copy(update=reading | {"amount": amount, "adjust_for": (*names,)})
 
 
-def _read(table: Table, options: AuditOptions, notes: Notes) -> tuple[Log, Population]:
+def read_adjusted(table: Table, options: AuditOptions, notes: Notes) -> tuple[Log, Population]:
+    """The log and its people with their controls, under `adjusted_options`."""
     names = options.adjust_for
     log = read_log(table, options, notes, carry=names)
     # A score that only describes the decisions may explain them.
@@ -118,7 +119,7 @@ def _within_pooled(
         within = options.model_copy(update={"by": (column,)})
         # A column that --by would refuse leaves the advice to try it, and nothing more.
         with suppress(InputError):
-            split, people = _read(table, within, Notes())
+            split, people = read_adjusted(table, within, Notes())
             if not 1 < len(split.strata) <= MOST_STRATA:
                 continue
             verdict = adjusted_gaps(people, tables, within, (), detailed=False).verdict

@@ -22,6 +22,7 @@ STEPS = {
     "details": "Details",
     "result": "Result",
 }
+_ASIDE = re.compile(r'("[^"]*")| \(--[^()]*\)')
 _SENTENCE = re.compile(r'(?:"[^"]*"|.)+?(?:[.?](?= [A-Z"-])|$)', re.S)
 
 Key = tuple[str, ...]
@@ -132,7 +133,6 @@ class Form:
     flow: list[tuple[str, int | None, int]] = field(default_factory=list)
     known: dict[str, int] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
-    advised: list[str] = field(default_factory=list)
     labels: dict[str, list[str]] = field(default_factory=dict)
     left_out: dict[str, list[str]] = field(default_factory=dict)
 
@@ -161,7 +161,8 @@ class Form:
             text, at = question(error, at)
             self.ask(at, text)
             for name, values in error.choices.items():
-                self.controls[name] = control(name, self.options.get(name), values)
+                asked = control(name, self.options.get(name), values)
+                self.controls[name] = asked._replace(choices={**asked.choices, "": "Choose…"})
 
 
 def control(name: str, value: Any, among: Sequence[str] = ()) -> Control:
@@ -196,7 +197,7 @@ def note(message: str, options: Sequence[str] | None = None) -> Note:
         return f"“{label_of(name)}”" if name else found[0]
 
     names = [name for name in options or InputError(message).options if name in FIELDS]
-    first, *rest = _SENTENCE.findall(re.sub(r" \(--[^()]*\)", "", message)) or [""]
+    first, *rest = _SENTENCE.findall(_ASIDE.sub(r"\1", message)) or [""]
     kept = (s for s in rest if not any(FLAG.findall(s)) and not s.startswith(" Its columns are"))
     text = FLAG.sub(in_words, first) + "".join(kept)
     return Note(text, FIELDS[names[0]].get("at", names[0]) if names else None)

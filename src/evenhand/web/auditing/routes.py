@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from evenhand.errors import InputError
+from evenhand.errors import InputError, reason
 from evenhand.phrases import quoted
 from evenhand.web import results
 from evenhand.web.auditing import repeating
@@ -148,8 +148,7 @@ async def _upload(request: Request) -> Response:
     except InputError as error:
         return PlainTextResponse(note(str(error)).text, 400)
     except (OSError, ClientDisconnect) as error:
-        reason = getattr(error, "strerror", "the upload was cut short")
-        return PlainTextResponse(f"Cannot keep {quoted(name)}: {reason}.", 400)
+        return PlainTextResponse(f"Cannot keep {quoted(name)}: {reason(error)}.", 400)
     finally:
         shutil.rmtree(part, ignore_errors=True)
     return Response(status_code=204)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from evenhand.audits.impact.adjusting import adjusted_options
+from evenhand.audits.impact.adjusting import adjusted_options, read_adjusted
 from evenhand.audits.impact.analysis.ll144 import LL144_DETAILS, missing_details, strict_options
 from evenhand.audits.impact.log import Notes
 from evenhand.audits.impact.log.records import read_log
@@ -34,8 +34,8 @@ from evenhand.web.work import progress
 _READING = (*ReadOptions.model_fields, "columns")
 _USES = {
     "log": "Decisions to audit",
-    "join": "More about the same people",
-    "both": "Decisions, with more on another sheet",
+    "join": "More about the people",
+    "both": "Two sheets to match",
 }
 
 
@@ -56,7 +56,7 @@ def survey(given: Given) -> Form:
             form.controls[name] = control(name, given.option(name), among)
     if form.options.get("standard"):
         excluded = bool(form.options.get("min_share"))
-        form.missing, form.advised = missing_details(form.options, excluded=excluded)
+        form.missing, _ = missing_details(form.options, excluded=excluded)
     return form
 
 
@@ -221,7 +221,9 @@ def _reconcile(given: Given, form: Form, options: AuditOptions) -> None:
     table = open_table(form.files, options, known=header_words(options))
     if options.adjust_for or options.amount:
         options = adjusted_options(table, options)
-    log = read_log(table, options, notes, carry=options.adjust_for)
+        log, _ = read_adjusted(table, options, notes)
+    else:
+        log = read_log(table, options, notes)
     note_unused(table, log.roles, options, notes)
     columns.explain_roles(form, log.roles)
     form.flow = [

@@ -1,7 +1,7 @@
 "use strict";
 
 // Each answer is sent as it is given. The server holds them all, and renders the step again.
-let sending = Promise.resolve(), unsent = 0, version = 0, typing = null;
+let sending = Promise.resolve(), unsent = 0, version = 0;
 
 function valueOf(control) {
   if (control.type !== "checkbox") return control.value;
@@ -9,24 +9,14 @@ function valueOf(control) {
   return [...document.getElementsByName(control.name)].filter(box => box.checked).map(box => box.value);
 }
 
-function send(control) {
-  const body = JSON.stringify([JSON.parse(control.name), valueOf(control)]);
-  clearTimeout(typing?.timer);
-  if (typing && typing.control !== control) sendTyped();
-  typing = null;
+function send(control, pause) {
+  const body = JSON.stringify([JSON.parse(control.name), valueOf(control)]), mine = ++version;
   unsent++;
-  const mine = ++version;
   document.querySelector("#account").setAttribute("aria-busy", "true");
   sending = sending
     .then(() => fetch(location.pathname, {method: "POST", body, keepalive: true}))
-    .then(() => void refresh(mine).catch(lost), lost)
+    .then(() => setTimeout(() => refresh(mine).catch(lost), pause), lost)
     .finally(() => unsent--);
-}
-
-function sendTyped() {
-  const control = typing?.control;
-  typing = null;
-  if (control) send(control);
 }
 
 function lost() {
@@ -40,7 +30,7 @@ async function refresh(mine) {
   while (mine === version) {
     const response = await fetch(location.pathname);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (mine !== version || typing) return;
+    if (mine !== version) return;
     const work = page.querySelector("#work[data-running]");
     if (response.status === 200) return morph(document.querySelector("main"), page.querySelector("main"));
     if (!work) return location.reload();
@@ -76,26 +66,17 @@ function morph(old, fresh) {
   else if (old.matches("select") || (old.matches("input, textarea") && old !== document.activeElement)) old.value = value;
 }
 
-const isAnswer = control => control.matches("#answers [name^='[']");
-
-document.addEventListener("change", ({target}) => {
-  if (target.id === "upload") upload([...target.files]);
-  else if (isAnswer(target)) send(target);
-});
+document.addEventListener("change", ({target}) => target.id === "upload" && upload([...target.files]));
 document.addEventListener("input", ({target}) => {
-  if (!isAnswer(target) || target.matches("select, [type=checkbox], [type=radio], [type=date]")) return;
-  clearTimeout(typing?.timer);
-  typing = {control: target, timer: setTimeout(sendTyped, 700)};
+  // Half-typed text is kept at once, but is not asked about until the typing pauses.
+  const typed = !target.matches("select, [type=checkbox], [type=radio]");
+  if (target.matches("#answers [name^='[']")) send(target, typed ? 500 : 0);
 });
 document.addEventListener("click", event => {
   const link = event.target.closest("a[href]");
   if (!link || !unsent || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   sending.then(() => location.assign(link.href));
-});
-addEventListener("pagehide", () => {
-  if (!typing) return;
-  navigator.sendBeacon(location.pathname, JSON.stringify([JSON.parse(typing.control.name), typing.control.value]));
 });
 // Another tab, or a later step, may have changed the answers.
 if (document.querySelector("#answers")) {

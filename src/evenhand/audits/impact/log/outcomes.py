@@ -145,7 +145,8 @@ def read_decisions(
     meant = set(map(same_key, options.not_selected_values))
     if overruled := [t for t in rejected if same_key(t) in meant and decisions.why_undecided(t)]:
         notes.assumptions.append(f"{_values(overruled)} counted as not selected, as asked.")
-    if not actions and (still_open := list(filter(decisions.sounds_undecided, rejected))):
+    still_open = [t for t in rejected if decisions.sounds_undecided(t) and t not in overruled]
+    if still_open and not actions:
         notes.assumptions.append(
             f"{listing(map(quoted, still_open), most=3)} counted as not selected, though that may "
             "be no decision."
