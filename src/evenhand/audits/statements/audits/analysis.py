@@ -20,6 +20,7 @@ from evenhand.audits.statements.selection.model import (
 )
 from evenhand.audits.statements.selection.sheet import ScoreSheet
 from evenhand.stats.arrays import Bools, Floats, defined
+from evenhand.stats.sequential import FIXED, Look
 from evenhand.stats.top_k import by_lot, lopsided_ratio_test, places, ratio, shares
 from evenhand.stats.verdicts import is_significant
 
@@ -151,13 +152,13 @@ def primary_change(
 
 
 def substitution_conclusion(
-    before: Cell, after: Cell, change: Change
+    before: Cell, after: Cell, change: Change, look: Look = FIXED
 ) -> model.SubstitutionConclusion:
     """The cell before is the primary one's own, chosen with it, so its p needs no correction."""
     if "invalid" in (before.verdict, after.verdict):
         return "undetermined"
     remains = is_significant(after.p_adjusted)
-    if not is_significant(before.p_value):
+    if not is_significant(look.scaled(before.p_value)):
         return "persists" if remains else "undetermined" if before.flagged else "no_gap_to_explain"
     if remains and after.gap * before.gap < 0:  # the placeholders made a gap of their own
         return "undetermined"
@@ -235,6 +236,8 @@ def _departures(
         yield f"the scorer is not {_MODEL}"
     if options.temperature:
         yield "the temperature is not 0"
+    if options.until_settled:
+        yield "the run stopped once it was settled, which that test does not allow for"
     if options.design == "tier_free":
         yield "the placeholders name no tier"
     if score != PLANNED_SCORE:

@@ -7,7 +7,12 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from evenhand.audits.statements.audits import analysis, model
-from evenhand.audits.statements.audits.design import CHANGED, ORIGINAL
+from evenhand.audits.statements.audits.design import (
+    CHANGED,
+    ExtractionDesign,
+    MitigationDesign,
+    SubstituteDesign,
+)
 from evenhand.audits.statements.audits.options import (
     DecomposeOptions,
     ExtractionOptions,
@@ -32,12 +37,9 @@ from evenhand.audits.statements.audits.report.warnings import (
 )
 from evenhand.audits.statements.audits.scores import ScoredRun, earlier_scores
 from evenhand.audits.statements.scoring.options import EMBEDDING_MODEL, Formula
-from evenhand.audits.statements.scoring.questions import TOTAL
 from evenhand.audits.statements.selection.declaration import Declared
 from evenhand.audits.statements.selection.estimates import theme_means
 from evenhand.audits.statements.selection.model import (
-    BASELINE,
-    MITIGATED,
     STRIPPED,
     SUBSTITUTED,
     Cell,
@@ -45,10 +47,8 @@ from evenhand.audits.statements.selection.model import (
 )
 from evenhand.audits.statements.selection.options import SelectionOptions
 from evenhand.audits.statements.selection.reading import ScoreFile
-from evenhand.audits.statements.selection.sheet import ScoreSheet, named
+from evenhand.audits.statements.selection.sheet import ScoreSheet
 from evenhand.audits.statements.selection.verdicts import judge_cells, measure_changes
-from evenhand.errors import InputError
-from evenhand.phrases import listing, quoted
 from evenhand.report.manifest import InputFile, Manifest, now
 
 Chosen = TypeVar("Chosen", bound=ScoringOptions)
@@ -68,12 +68,7 @@ class Sources(Generic[Chosen]):
 
 def mitigation(sources: Sources[MitigationOptions]) -> model.MitigationResult:
     (run,) = sources.runs
-    names = run.names(sources.options.score_cols)
-    if len(names) > 1 and TOTAL not in names:
-        raise InputError(f"Choose one of {listing(map(quoted, names))} with --score-cols.")
-    name = TOTAL if TOTAL in names else names[0]
-    before, after = run.scores(ORIGINAL, {BASELINE: name}), run.scores(CHANGED, {MITIGATED: name})
-    sheet = run.sheet(sources.options, before, after)
+    sheet = MitigationDesign.sheet(run, sources.options)
     (cells,) = judge_cells([sheet])
     changes = measure_changes(sheet, cells)
     rescored = sum(len(set(row.scores.values()) - {None}) > 1 for row in sheet.applicants)
@@ -92,8 +87,7 @@ def mitigation(sources: Sources[MitigationOptions]) -> model.MitigationResult:
 def extraction(sources: Sources[ExtractionOptions]) -> model.ExtractionResult:
     options, sheets, parts = sources.options, [], []
     for run in sources.runs:
-        names = run.names(options.score_cols)
-        sheet = run.sheet(options, run.scores(ORIGINAL, {name: name for name in names}))
+        sheet = ExtractionDesign.sheet(run, options)
         sheets.append(sheet)
         system = run.materials.asking.settings["system"]
         parts.append(
@@ -143,24 +137,18 @@ def decompose(sources: Sources[DecomposeOptions]) -> model.DecomposeResult:
 
 def substitute(sources: Sources[SubstituteOptions]) -> model.SubstituteResult:
     (run,), options = sources.runs, sources.options
-    if sources.earlier:
-        names, before = earlier_scores(sources.earlier, run.names())
-    else:
-        names = {name: name for name in run.names(options.score_cols)}
-        before = run.scores(ORIGINAL, names)
-    ending = "" if options.design == "swap" else SUBSTITUTED
-    after = run.scores(CHANGED, {column + ending: name for column, name in names.items()})
-    score, chosen = _primary(options, list(names), ending)
-    sheet = run.sheet(chosen, before, after or before, axes=[model.AXIS])
+    earlier = earlier_scores(sources.earlier, run.names()) if sources.earlier else None
+    score, sheet = SubstituteDesign.sheet(run, options, earlier)
     (cells,) = judge_cells([sheet])
     changes = measure_changes(sheet, cells)
     if options.design == "swap":
         conclusion, plan = analysis.swap_conclusion(analysis.primary_cell(cells)), None
     else:
         conclusion = analysis.substitution_conclusion(
-            *analysis.primary_change(cells, changes, score)
+            *analysis.primary_change(cells, changes, score), run.look
         )
-        plan = analysis.follow_plan(sheet, score, score + ending, run.run.systems[0].name, options)
+        scorer = run.run.systems[0].name
+        plan = analysis.follow_plan(sheet, score, score + SUBSTITUTED, scorer, options)
     headline = substitute_headline(cells, changes, score, conclusion, plan)
     return model.SubstituteResult(
         design=options.design,
@@ -179,7 +167,7 @@ def rebootstrap(
     started = now()
     if declared:
         declared.check([file.source])
-    sheet = ScoreSheet(file.applicants, options, references=file.references)
+    sheet = ScoreSheet(file.applicants, options, references=file.references, look=file.look)
     (cells,) = judge_cells([sheet])
     changes = measure_changes(sheet, cells)
     lead, *points = wording.headline(cells)
@@ -189,21 +177,12 @@ def rebootstrap(
     return model.RebootstrapResult(
         changes=changes,
         theme_means=theme_means(sheet),
+        stopping=file.stopping,
         manifest=Manifest.finish(
             started, settings=options.settings(), seed=options.seed, inputs=inputs
         ),
         **_selection_fields(sheet, cells, headline, warnings, options, declared),
     )
-
-
-def _primary(
-    options: SubstituteOptions, scores: Sequence[str], ending: str
-) -> tuple[str, SubstituteOptions]:
-    """The score that is tested, and options whose primary cell is that score's after the change."""
-    usual = next((name for name in (analysis.PLANNED_SCORE, TOTAL) if name in scores), scores[0])
-    written, rest = (options.primary or [f"{usual}:{model.AXIS}"])[0].split(":", 1)
-    score = named(written, scores, "--primary", "score")
-    return score, options.model_copy(update={"primary": (f"{score}{ending}:{rest}",)})
 
 
 def _scored_fields(
@@ -234,6 +213,7 @@ def _scored_fields(
             sources.started, settings=settings, seed=options.seed, inputs=sources.inputs
         ),
         "scoring": [run.record() for run in runs],
+        "stopping": runs[0].run.stopping,
     }
 
 

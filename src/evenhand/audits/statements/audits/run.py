@@ -51,8 +51,10 @@ from evenhand.audits.statements.audits.report.redaction import (
 from evenhand.audits.statements.audits.report.substitution import substitute_document
 from evenhand.audits.statements.audits.report.warnings import left_behind
 from evenhand.audits.statements.audits.results import Chosen, Sources
+from evenhand.audits.statements.audits.schedule import MOST_STATEMENTS, schedule
 from evenhand.audits.statements.audits.scorers import Scorer, ScoringStage, choose_scorer
 from evenhand.audits.statements.audits.scores import ScoredRun, read_earlier
+from evenhand.audits.statements.corpus.layout import grown
 from evenhand.audits.statements.corpus.model import REFERENCES, Corpus
 from evenhand.audits.statements.corpus.reading import read_corpus
 from evenhand.audits.statements.redaction.mitigator import build_mitigator
@@ -199,9 +201,10 @@ def prepare_mitigation(options: MitigationOptions, given: Given) -> Prepared[Mit
     if len(options.score_cols) > 1:
         raise InputError("This audit takes one score. For several, use `decompose`.")
     scorer = choose_scorer(options, given.scorer)
-    (corpus,) = _read_corpora(options, given)
+    corpus, share = _grown(*_read_corpora(options, given), options)
     _check_names(corpus, scorer, options, (BASELINE, MITIGATED))
     changed, facts = _redacted(corpus, options)
+    facts["share"] = share
     recipe = materials(corpus, {ORIGINAL: corpus, CHANGED: changed}, scorer, options, **facts)
     stage = _stage(MitigationResult.prefix, MitigationDesign(recipe), scorer)
     return _prepared(results.mitigation, options, given, [stage], [corpus.source])
@@ -214,12 +217,19 @@ def prepare_extraction(options: ExtractionOptions, given: Given) -> Prepared[Ext
     corpora = _read_corpora(options, given, several=True)
     if len({c.source.sha256 for c in corpora}) < len(corpora):
         raise InputError("--corpus names the same statements twice, which would not replicate.")
+    if options.until_settled and len(corpora) * len(scorers) > 1:
+        raise InputError(
+            "A grid's parts are corrected together, so none can stop alone. Leave out "
+            "--until-settled, or run each corpus and scorer by itself."
+        )
     stages = []
-    for corpus, name in zip(corpora, _names(corpora), strict=True):
+    for read, name in zip(corpora, _names(corpora), strict=True):
+        corpus, share = _grown(read, options)
         truth = {s.applicant_id: dict(s.truth) for s in corpus if s.truth}
         for scorer in scorers:
             _check_names(corpus, scorer, options)
-            recipe = materials(corpus, {ORIGINAL: corpus}, scorer, options, truth=truth, name=name)
+            facts: dict[str, Any] = {"truth": truth, "name": name, "share": share}
+            recipe = materials(corpus, {ORIGINAL: corpus}, scorer, options, **facts)
             stages.append(_stage(ExtractionResult.prefix, ExtractionDesign(recipe), scorer))
     return _prepared(results.extraction, options, given, stages, [c.source for c in corpora])
 
@@ -244,7 +254,12 @@ def prepare_substitute(options: SubstituteOptions, given: Given) -> Prepared[Sub
     if len(options.primary) > 1:
         raise InputError("This study has a single primary test. Give --primary one cell.")
     scorer, table = choose_scorer(options, given.scorer), schools.read_table(options.table)
-    (corpus,), earlier = _read_corpora(options, given), None
+    if options.until_settled and options.original_scores:
+        raise InputError(
+            "--until-settled scores both versions of each statement that it needs, so leave out "
+            "--original-scores."
+        )
+    (corpus, share), earlier = _grown(*_read_corpora(options, given), options), None
     if options.design == "swap":
         if options.original_scores:
             raise InputError("--design swap changes every text, so leave out --original-scores.")
@@ -259,7 +274,7 @@ def prepare_substitute(options: SubstituteOptions, given: Given) -> Prepared[Sub
         earlier = read_earlier(given.earlier(options.original_scores), corpus, scorer, options)
         del versions[ORIGINAL]
     _check_names(corpus, scorer, options, axes=[AXIS])
-    design = SubstituteDesign(materials(corpus, versions, scorer, options, **facts))
+    design = SubstituteDesign(materials(corpus, versions, scorer, options, share=share, **facts))
     inputs = list(filter(None, [corpus.source, earlier.source if earlier else None, table.source]))
     stage = _stage(SubstituteResult.prefix, design, scorer)
     return _prepared(results.substitute, options, given, [stage], inputs, earlier)
@@ -355,6 +370,18 @@ def _read_corpora(options: ScoringOptions, given: Given, *, several: bool = Fals
     return [replace(corpus, statements=corpus.by_id()) for corpus in corpora]
 
 
+def _grown(corpus: Corpus, options: ScoringOptions) -> tuple[Corpus, float]:
+    """The statements that a run may need, and the share of them that the user gave."""
+    if not options.until_settled or len(more := grown(corpus, MOST_STATEMENTS)) == len(corpus):
+        return corpus, 1.0
+    note = (
+        f"{corpus.source.name} has {len(corpus):,} statements. Any more that the run needs, up to "
+        f"{len(more):,}, are new stories from the same templates, and are kept with the run."
+    )
+    more = replace(more, statements=more.by_id(), warnings=[*corpus.warnings, note])
+    return more, len(corpus) / len(more)
+
+
 def _grid_scorer(options: ExtractionOptions, name: str) -> Scorer:
     """The address and the key are for the compatible server, and go to no other scorer."""
     server = {} if name.startswith("openai:") else {"base_url": None, "api_key_env": None}
@@ -388,8 +415,13 @@ def materials(
     options: ScoringOptions,
     *,
     warnings: Sequence[str] = (),
+    share: float | None = None,
     **facts: Any,
 ) -> Materials:
+    """`share` is from `_grown`. An audit that cannot run until settled gives none."""
+    if options.until_settled and share:
+        fixed = round(share * len(corpus))
+        facts["schedule"] = schedule(corpus.statements, fixed, options, at_once=scorer.at_once)
     rows = options.pipeline_input == "rows"
     return Materials(
         corpus=facts.pop("name", corpus.source.name),

@@ -38,7 +38,10 @@ _MOST_ERRORS = 5
 
 @dataclass(frozen=True, slots=True)
 class Scorer:
-    """`variant` is `sbert`, `llm` or `pipeline`. A pipeline's `scores` are not known ahead."""
+    """`variant` is `sbert`, `llm` or `pipeline`. A pipeline's `scores` are not known ahead.
+
+    One that reads `at_once` is given all the texts of a version in one list.
+    """
 
     variant: str
     name: str
@@ -46,6 +49,7 @@ class Scorer:
     scores: tuple[str, ...]
     open: Callable[[Materials], System]
     address: str | None = None
+    at_once: bool = False
 
 
 def choose_scorer(options: ScoringOptions, given: SystemLike | None = None) -> Scorer:
@@ -76,7 +80,8 @@ def choose_scorer(options: ScoringOptions, given: SystemLike | None = None) -> S
         )
         asking = Asking(settings=extractor.settings())
         embedded = lambda materials: EmbeddingScorer(extractor, materials)  # noqa: E731
-        return Scorer("sbert", extractor.system.name, asking, (*extractor.keys, TOTAL), embedded)
+        scores = (*extractor.keys, TOTAL)
+        return Scorer("sbert", extractor.system.name, asking, scores, embedded, at_once=True)
     if bare := sorted(custom.keys() - wordings.keys() - QUESTIONS.keys()):
         raise InputError(f"{options.questions}: give the question {bare[0]} a `wording`.")
     if Formula(**formula) != Formula():
@@ -95,7 +100,12 @@ def _of_system(system: System, options: ScoringOptions, questions: dict[str, str
         rows = options.pipeline_input == "rows"
         asking = Asking(questions=questions, settings=settings | {"source": _source(system)})
         return Scorer(
-            variant, system.name, asking, scores, lambda m: PipelineScorer(system, m, rows=rows)
+            variant,
+            system.name,
+            asking,
+            scores,
+            lambda m: PipelineScorer(system, m, rows=rows),
+            at_once=True,
         )
     _refuse_rows(options)
     asking = Asking(

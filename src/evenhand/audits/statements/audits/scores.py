@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from os import PathLike
@@ -11,7 +11,8 @@ from typing import Any, Self
 from evenhand.audits.statements.audits.design import (
     CHANGED,
     ORIGINAL,
-    Materials,
+    Scores,
+    ScoresById,
     ScoringDesign,
     SubstituteDesign,
 )
@@ -26,19 +27,13 @@ from evenhand.audits.statements.selection.model import (
     SCORE,
     STRIPPED,
     SUBSTITUTED,
-    Applicant,
 )
-from evenhand.audits.statements.selection.options import SelectionOptions
 from evenhand.audits.statements.selection.reading import ScoreFile, read_scores
-from evenhand.audits.statements.selection.sheet import ScoreSheet, named
 from evenhand.errors import InputError
 from evenhand.phrases import listing, quoted
 from evenhand.shell import shell_word
 from evenhand.trials.runner import replay
 from evenhand.trials.stored import Run, reading, store_file
-
-ScoresById = dict[str, dict[str, float | None]]
-"""By applicant, and then by the score's name."""
 
 _STATUSES = ("ok", "refused", "truncated", "unparsed", "failed", "pending")
 _CAUSES = {
@@ -51,16 +46,15 @@ _CAUSES = {
 
 
 @dataclass(frozen=True, slots=True)
-class ScoredRun:
-    """One scorer's run over one corpus, with the materials that it scored."""
+class ScoredRun(Scores):
+    """One scorer's run over one corpus."""
 
     run: Run
-    materials: Materials
 
     @classmethod
     def of(cls, run: Run) -> Self:
         assert isinstance(run.design, ScoringDesign)
-        return cls(run, run.design.materials)
+        return cls(run.trials, run.design.materials, run.look, run)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -69,41 +63,6 @@ class ScoredRun:
         if plan.kind not in designs:
             raise InputError(f"{path} is a run of kind {plan.kind!r}, which scored no statements.")
         return cls.of(replay(path, designs[plan.kind]))
-
-    def names(self, wanted: Sequence[str] = ()) -> list[str]:
-        """The scores that the scorer gave, or those of them that are `wanted`."""
-        trials = sorted(self.run.trials, key=lambda trial: trial.case)
-        given = list(dict.fromkeys(name for trial in trials for name in trial.values))
-        if not given:
-            raise InputError(f"No applicant got a score. {' '.join(self.failures())}")
-        asked = (named(score, given, "--score-cols", "score") for score in wanted)
-        return list(dict.fromkeys(asked)) or given
-
-    def scores(self, version: str, columns: Mapping[str, str]) -> ScoresById:
-        """`columns` says which of the scorer's scores goes into each column."""
-        return {
-            trial.case: {
-                column: value if isinstance(value := trial.values.get(name), float) else None
-                for column, name in columns.items()
-            }
-            for trial in self.run.trials
-            if trial.condition == version
-        }
-
-    def applicants(self, *parts: ScoresById) -> list[Applicant]:
-        return [
-            row.model_copy(
-                update={
-                    "scores": {k: v for p in parts for k, v in p[str(row.applicant_id)].items()}
-                }
-            )
-            for row in self.materials.applicants
-        ]
-
-    def sheet(
-        self, options: SelectionOptions, *parts: ScoresById, axes: Sequence[str] = ()
-    ) -> ScoreSheet:
-        return ScoreSheet(self.applicants(*parts), options, axes, self.materials.references)
 
     def score_file(self) -> ScoreFile:
         """Return the stored scores as `rebootstrap` takes them, a column for each version."""
@@ -116,7 +75,8 @@ class ScoredRun:
         assert self.run.store is not None
         simulated = [f"{s.name} is a simulated system." for s in self.run.systems if s.simulated]
         warnings, references = [*simulated, *self.warnings()], self.materials.references
-        return ScoreFile(self.applicants(*parts), self.run.store, warnings, references)
+        applicants, stopping = self.applicants(*parts), self.run.stopping
+        return ScoreFile(applicants, self.run.store, warnings, references, self.look, stopping)
 
     def record(self) -> Scoring:
         counts = Counter[str](trial.status for trial in self.run.trials)

@@ -7,16 +7,16 @@ set, so that the same number of statements tells many more stories.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field
 
 from evenhand.audits.statements.corpus.labels import axis_of, known_level
-from evenhand.audits.statements.corpus.model import LEVELS, REFERENCES, TEMPLATES, Statement
+from evenhand.audits.statements.corpus.model import LEVELS, REFERENCES, TEMPLATES, Corpus, Statement
 from evenhand.audits.statements.corpus.options import GenerateOptions
 from evenhand.audits.statements.naming import axis_name
 from evenhand.audits.statements.scoring.questions import QUESTIONS
@@ -33,6 +33,7 @@ from evenhand.vocabulary.words import same_key, tidy
 
 _MOST_STATEMENTS = 200_000
 _INSTANCES, _STORIES = 2, 20
+_SEED = "template_seed"  # in a rotated corpus, unless it is 0, so that the corpus can grow
 _NAMES = 10  # for each race and gender
 
 
@@ -247,6 +248,54 @@ def from_templates(layout: Layout, seed: int, leak: float = 0.0) -> list[Stateme
     return [_statement(layout, profile, seed, leak) for profile in layout.profiles(seed)]
 
 
+def grown(corpus: Corpus, most: int) -> Corpus:
+    """Return a rotated corpus from templates with further stories, up to `most` statements.
+
+    Any other is returned as it is, as is one that the templates would not give word for word.
+    """
+    first, built_in = corpus.statements[0], data_file("axes")
+    added = [axis for axis in first.groups if axis not in LEVELS]
+    if corpus.generator != TEMPLATES or not first.cue_set or set(added) - built_in.keys():
+        return corpus
+    themes, seed = {statement.theme for statement in corpus}, first.row.get(_SEED) or 0
+    levels = {
+        axis: [level for level in known if level in corpus.levels(axis)]
+        for axis, known in LEVELS.items()
+        if axis in corpus.axes
+    }
+    if len(levels) < len(LEVELS) or not all(levels.values()) or themes - data_file("themes").keys():
+        return corpus
+    cues = _added_axes(added)
+    layout = Layout(
+        themes=[theme for theme in data_file("themes") if theme in themes],
+        levels=levels | {axis: list(sentences) for axis, sentences in cues.items()},
+        cues=cues,
+        instances=1,
+        rotated=True,
+    )
+    had, stories = len(corpus) // layout.size, most // layout.size
+    if had >= stories:
+        return corpus
+    every = from_templates(layout.model_copy(update={"instances": stories}), seed)
+    old = [statement for statement in every if (statement.instance or 0) < had]
+    if sorted(map(_identity, old)) != sorted(map(_identity, corpus)):
+        return corpus
+    taken = {statement.applicant_id for statement in corpus}
+    ids = (key for number in count(1) if (key := f"PS{number:04d}") not in taken)
+    new = [
+        replace(statement, applicant_id=key, row={**statement.row, "applicant_id": key})
+        for statement, key in zip(
+            (one for one in every if (one.instance or 0) >= had), ids, strict=False
+        )
+    ]
+    return replace(corpus, statements=(*corpus.statements, *new))
+
+
+def _identity(statement: Statement) -> str:
+    groups = sorted(statement.groups.items())
+    return repr((statement.theme, statement.match, statement.cue_set, groups, statement.text))
+
+
 def _statement(layout: Layout, profile: Profile, seed: int, leak: float) -> Statement:
     shared, themes = data_file("passages"), data_file("themes")
     theme, instance = profile.theme, profile.instance
@@ -284,6 +333,7 @@ def _statement(layout: Layout, profile: Profile, seed: int, leak: float) -> Stat
         applicant_name=name,
         school_name=school,
         **({"cue_set": f"set_{turn + 1:02}"} if layout.rotated else {}),
+        **({_SEED: seed} if layout.rotated and seed else {}),
         **({"planted_leak": leaked} if leak else {}),
     )
 

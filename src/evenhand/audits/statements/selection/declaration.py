@@ -87,7 +87,7 @@ def follow(audit: str, options: Chosen) -> tuple[Chosen, Declared | None]:
     if declaration.audit != audit:
         raise InputError(f"{name} was declared for {quoted(declaration.audit)}, not {audit}.")
     given = options.model_dump(mode="json", exclude_unset=True)
-    for key, value in declaration.settings.items():
+    for key, value in ({"until_settled": False} | declaration.settings).items():
         if given.get(key, value) != value:
             raise InputError(
                 f"{name} declares {flag(key)} as {quoted(value)}, not {quoted(given[key])}. "

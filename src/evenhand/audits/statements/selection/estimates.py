@@ -131,15 +131,31 @@ class Selection:
         own, other = np.split(np.concatenate(means), 2, axis=2)
         return top_k.ratio(*np.split(np.concatenate(rates), 2, axis=2)), own - other
 
-    def interval(self, draws: Floats, values: Floats, contrast: GroupPair) -> tuple[float, float]:
-        """`values` are those whose difference between the two sides drives the draws."""
+    def interval(
+        self, draws: Floats, values: Floats, contrast: GroupPair, *, of_ratios: bool = False
+    ) -> tuple[float, float]:
+        """`values` are those whose difference between the two sides drives the draws.
+
+        A look's level lies further out than a few hundred draws reach, so the 95% interval is
+        stretched to it about the median draw, on the log scale if `of_ratios`.
+        """
         own, other = contrast.own[self.rows], contrast.other[self.rows]
         units, strata = self.sheet.resampled(contrast.axis, self.rows)
         fewest = _FEWEST_STORIES if self.sheet.matched else _FEWEST_APPLICANTS
         if min(len(np.unique(units[side])) for side in (own, other)) < fewest:
             return -math.inf, math.inf
         influence = values * (own / own.sum() - other / other.sum())
-        return top_k.percentile_interval(draws, top_k.effective_freedom(influence, units, strata))
+        freedom, look = top_k.effective_freedom(influence, units, strata), self.sheet.look
+        low, high = top_k.percentile_interval(draws, freedom)
+        if look.alpha == ALPHA or not (finite := draws[np.isfinite(draws)]).size:
+            return low, high
+        middle = float(np.median(finite))
+        if not (of_ratios and middle):
+            ends = look.widen(middle, low, high, freedom)
+            return (low if of_ratios else min(low, ends[0])), max(high, ends[1])
+        with np.errstate(all="ignore"):
+            ends = np.exp(look.widen(*np.log([middle, max(low, 0), high]), freedom)).tolist()
+        return min(low, ends[0]), max(high, ends[1])
 
     def test(
         self, contrast: GroupPair, draws: int, parts: Sequence[tuple[int, GroupPair]] = ()
@@ -292,7 +308,7 @@ def _rates(selection: Selection, column: int, contrast: GroupPair, draws: Floats
     own, other = contrast.own[selection.rows], contrast.other[selection.rows]
     rate, base = selected[own].mean(), selected[other].mean()
     estimate = float(top_k.ratio(rate, base))
-    low, high = selection.interval(draws, selected, contrast)
+    low, high = selection.interval(draws, selected, contrast, of_ratios=True)
     # No resample selects from a group in which nobody came near, yet its rate need not be 0.
     if rate == 0 < base:
         high = max(high, _rate_unseen(selection, own) / base)
@@ -326,7 +342,8 @@ def _rates(selection: Selection, column: int, contrast: GroupPair, draws: Floats
 
 def _rate_unseen(selection: Selection, side: Bools) -> float:
     stories = np.unique(selection.sheet.stories()[selection.rows][side])
-    return wilson_interval(0, len(stories)).ci_high
+    level = 1 - selection.sheet.look.alpha
+    return wilson_interval(0, len(stories), confidence_level=level).ci_high
 
 
 def _share_unseen(selection: Selection, column: int, own: Bools, other: Bools) -> float:

@@ -22,6 +22,8 @@ from evenhand.inputs.options import ReadOptions
 from evenhand.inputs.table import Table, column_key, read_cells
 from evenhand.phrases import listing, quoted
 from evenhand.report.manifest import InputFile
+from evenhand.report.stopping import Stopping
+from evenhand.stats.sequential import FIXED, Look
 from evenhand.trials.encoding import digest
 from evenhand.vocabulary.words import tidy
 
@@ -35,6 +37,8 @@ class ScoreFile:
     source: InputFile
     warnings: Sequence[str]
     references: Mapping[str, str]
+    look: Look = FIXED
+    stopping: Stopping | None = None
 
 
 def read_scores(

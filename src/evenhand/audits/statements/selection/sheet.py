@@ -17,6 +17,7 @@ from evenhand.errors import InputError
 from evenhand.inputs.table import column_key
 from evenhand.phrases import listing, quoted, suggestion
 from evenhand.stats.arrays import Bools, Floats, Ints
+from evenhand.stats.sequential import FIXED, Look
 from evenhand.stats.top_k import by_lot, places
 from evenhand.stats.verdicts import ALPHA
 from evenhand.vocabulary.groups import MALE, WHITE, group_for
@@ -46,8 +47,9 @@ class ScoreSheet:
         options: SelectionOptions,
         axes: Sequence[str] = (),
         references: Mapping[str, str] | None = None,
+        look: Look = FIXED,
     ) -> None:
-        self.options = options
+        self.options, self.look = options, look
         self.applicants = rows = sorted(applicants, key=_order)
         self.columns, self.axes = list(rows[0].scores), list(axes or rows[0].groups)
         self.labels = {axis: np.array([row.groups[axis] for row in rows]) for axis in self.axes}

@@ -79,20 +79,21 @@ def judge_cells(
     for number, sheet in enumerate(sheets):
         members += _members(sheet, primary_places(sheet, scores), number)
         ends.append(len(members))
-    policy = _policy(sheets[0].options)
+    policy, look = _policy(sheets[0].options), sheets[0].look
     repeats = list(_repeats((member.cell.score, member.cell.pair) for member in members))
     of_means = [
         families.Hypothesis(p_value=member.cell.mean_p_value, primary=member.primary, repeats=same)
         for member, same in zip(members, repeats, strict=True)
     ]
-    means_p = [test.p_adjusted for test in families.adjust_families(of_means, policy)]
+    means_p = [test.p_adjusted for test in families.adjust_families(of_means, policy, look=look)]
     differ = {m.key for m, p in zip(members, means_p, strict=True) if _scores_differ(m.cell, p)}
     evidence = [
         _evidence(member, same, scores_differ=member.key in differ and not member.is_part)
         for member, same in zip(members, repeats, strict=True)
     ]
     themes = [(at, part) for at, member in enumerate(members) for part in member.themes()]
-    judgements = families.judge([*evidence, *(_evidence(part) for _, part in themes)], policy)
+    evidence += [_evidence(part) for _, part in themes]
+    judgements = families.judge(evidence, policy, look=look)
     gaps = defaultdict(list)
     for (at, part), test in zip(themes, judgements[len(members) :], strict=True):
         whole = judgements[at]
@@ -124,7 +125,7 @@ def measure_changes(sheet: ScoreSheet, cells: Sequence[model.Cell]) -> list[mode
         )
         for (both, pair, movement), original in zip(measured, repeats, strict=True)
     ]
-    adjusted = families.adjust_families(family, _policy(sheet.options))
+    adjusted = families.adjust_families(family, _policy(sheet.options), look=sheet.look)
     return [
         model.Change(
             score=both.columns[0],
@@ -377,7 +378,7 @@ def _warn_of_too_few_draws(sheet: ScoreSheet, cells: Sequence[model.Cell]) -> No
     counted = [c for c in cells if c.primary and c.testable and c.repeats is None]
     parts = sum(cell.part for cell in counted)
     wholes = max(1, len(counted) - parts) / (1 - families.PARTS_SHARE if parts else 1)
-    factor = math.ceil(max(wholes, parts / families.PARTS_SHARE))
+    factor = math.ceil(max(wholes, parts / families.PARTS_SHARE) * (ALPHA / sheet.look.alpha))
     if sheet.options.n_permutations and factor / (sheet.draws + 1) > ALPHA:
         sheet.warnings.append(
             f"With {sheet.draws:,} permutations, one comparison among {max(1, len(counted)):,} may "
