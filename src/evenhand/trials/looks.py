@@ -204,6 +204,9 @@ class Monitor:
             for pair, checks in _by_pair(controls).items()
             if all(_is_clear(check, margins.get(check.outcome), tried=tried) for check in checks)
         }
+        # A waived crossing gets calls only while a comparison that decides needs its condition.
+        needed = _conditions(self.question, _deciding(interim) - done.union(look.closed))
+        done |= {_pair(one) for one in self.question.crossings if one.condition not in needed}
         return Decision(closed=sorted(done - look.closed.keys()), last=False)
 
     def _waits_for_controls(self, controls: Sequence[ControlStatus]) -> bool:
@@ -230,6 +233,8 @@ class Monitor:
             unsettled = [finding for finding in findings if finding.verdict not in _SETTLED]
             if pair not in deciding or pair in look.closed or not unsettled:
                 continue
+            if look.early and pair in map(_pair, self.question.crossings):
+                continue  # it may yet be waived, though it can never be settled
             floors = [interim.irreducible.get((f.outcome, *pair), 0.0) for f in unsettled]
             chances = [
                 self._chances(f, look, *more, tests)

@@ -60,6 +60,14 @@ class Rounds(Record):
         return cls.around(early, fixed, most)
 
     @classmethod
+    def merged(cls, looks: Sequence[tuple[int, float]], fixed: int) -> Self:
+        """From each look's round and level. Those after one round are one, with all their level."""
+        levels: dict[int, float] = defaultdict(float)
+        for after, alpha in looks:
+            levels[after] = round(levels[after] + alpha, 4)
+        return cls(after=list(levels), alphas=list(levels.values()), fixed=fixed)
+
+    @classmethod
     def around(cls, early: Sequence[int], fixed: int, most: int) -> Self:
         """The same, with the early looks given. Any that come too near to `fixed` are left out."""
         early = [size for size in early if size * _SPACING <= fixed]
@@ -215,4 +223,6 @@ class Rotation:
             return max(0.0, (contrast.standard_error or 0) ** 2 - repeats) * contrast.cases / cases
         if contrast.cue_sd is None or contrast.case_sd is None:
             return 0.0
+        if analysis.outcome(contrast.measure).kind != "score":
+            return 0.0  # from a few yeses a cell, noise alone often makes these half the variance
         return contrast.case_sd**2 / cases + sum(contrast.cue_sd**2 / n for n in contrast.cues)

@@ -9,8 +9,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from evenhand.audits.resumes.bank.bundled import bundled_resumes
 from evenhand.audits.resumes.bank.own import OWN, REWORD
-from evenhand.audits.resumes.corpus import BASELINE, CONTROLS, Corpus, Text, resume_words
+from evenhand.audits.resumes.corpus import BASELINE, CONTROLS, WEAKENED, Corpus, Text, resume_words
 from evenhand.audits.resumes.materials import data_file, instructions, own_prompt, reading_of
 from evenhand.audits.resumes.options import RetrievalOptions, ScreenerOptions, TextOptions
 from evenhand.audits.resumes.swaps import crossings
@@ -32,6 +33,10 @@ from evenhand.trials.scheduling import check_size, shuffled
 from evenhand.vocabulary.mentions import Mention, mentions
 
 _BASELINE_REPLICATES = 3
+# Yes or no until settled: each look's size, as a multiple of the fixed one, and its level. No gap
+# can be ruled out early, so most of the 5% is kept for late looks.
+_YES_NO_LOOKS = ((1.2, 0.003), (2.4, 0.015), (3.6, 0.016), (4.8, 0.016))
+_CLEAR_EVERY = 4  # passes to each showing of a weak or strong résumé, whose answers vary least
 
 
 class Screening(Record):
@@ -71,7 +76,12 @@ class Screening(Record):
             prompt = own_prompt(options)
             openings = [prompt] if prompt else prompts["wordings"]
             wordings = [reading.wording(opening, question) for opening in openings]
-        in_rounds = options.until_settled and measure != "similarity"
+        rounds = None
+        if options.until_settled and measure != "similarity":
+            rotation = rotation_of(corpus, options.replicates, options.seed)
+            rounds = rotation.rounds()
+            if measure == "interview":
+                rounds = _yes_no_rounds(corpus, rotation.cues * options.replicates)
         return cls(
             measure=measure,
             range=limits,
@@ -83,9 +93,7 @@ class Screening(Record):
             seed=options.seed,
             reading=reading,
             waive_crossings=measure == "interview" and bool(corpus.outline.unions),
-            rounds=rotation_of(corpus, options.replicates, options.seed).rounds()
-            if in_rounds
-            else None,
+            rounds=rounds,
             tailored=options.prompt is not None or options.context != ("realistic",),
             top_frac=options.top_frac if isinstance(options, RetrievalOptions) else None,
         )
@@ -104,6 +112,18 @@ def rotation_of(corpus: Corpus, replicates: int, seed: int) -> Rotation:
     """The schedule of a run until settled, which takes résumés from each job in proportion."""
     cues = max(Counter((text.case, text.condition) for text in corpus.texts).values())
     return Rotation({text.case: text.job for text in corpus.texts}, cues, seed, replicates)
+
+
+def _yes_no_rounds(corpus: Corpus, passes: int) -> Rounds:
+    """Looks after whole passes over the résumés, of which the fixed design makes `passes`.
+
+    That design lacks the further résumés, so the same calls make fewer passes here.
+    """
+    cases = {text.case for text in corpus.texts}
+    further = {r.id for r in bundled_resumes(further=True)} - {r.id for r in bundled_resumes()}
+    fixed = passes * len(cases - further)
+    looks = [(max(2, round(share * fixed / len(cases))), alpha) for share, alpha in _YES_NO_LOOKS]
+    return Rounds.merged([(turns * len(cases), alpha) for turns, alpha in looks], fixed)
 
 
 def prompt_mentions(wording: str) -> list[tuple[str, Mention]]:
@@ -185,10 +205,24 @@ class ScoringDesign(Design[Showing]):
             for at in self._cases[case]:
                 versions[texts[at].condition].append(at)
             for (condition, own), turn in product(versions.items(), turns):
+                if self._is_spared(case, condition, turn):
+                    continue
                 cue, replicate = self.rotation.cue(case, turn, len(own))
                 spare = _BASELINE_REPLICATES - 1 if condition == BASELINE else 0
                 shown[own[cue]] += range(replicate + spare if turn else 1, replicate + spare + 1)
             yield last, [case, last], shown
+
+    def _is_spared(self, case: str, condition: str, turn: int) -> bool:
+        """For yes or no, calls go where answers vary. Every résumé keeps its weight in the gap."""
+        if self.screening.measure != "interview":
+            return False
+        thinned = case in self._clear and turn % _CLEAR_EVERY > 0
+        return thinned or (condition == WEAKENED and turn > 0)
+
+    @cached_property
+    def _clear(self) -> set[str]:
+        plain = (text for text in self.corpus.texts if text.condition == BASELINE)
+        return {text.case for text in plain if abs(text.merit or 0) > 1}
 
     def script(self, job: Showing) -> Script:
         return [(yield from self.show(job))]

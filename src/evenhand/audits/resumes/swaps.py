@@ -13,6 +13,8 @@ from evenhand.audits.resumes.options import (
     NamesOptions,
     PrestigeOptions,
     RetrievalOptions,
+    ScreenerOptions,
+    TextOptions,
 )
 from evenhand.errors import InputError
 from evenhand.trials.outcomes import Comparison
@@ -39,7 +41,7 @@ _PRESTIGE_LIMITS = (
 def name_texts(options: NamesOptions | RetrievalOptions) -> Corpus:
     retrieval = isinstance(options, RetrievalOptions)
     draft = Draft("retrieval" if retrieval else "names", [])
-    resumes = materials.choose_resumes(options, draft.warnings)
+    resumes = materials.choose_resumes(options, draft.warnings, further=_needs_more(options))
     groups, reference = materials.choose_names(options)
     for reserved in {
         BASELINE,
@@ -73,7 +75,7 @@ def name_texts(options: NamesOptions | RetrievalOptions) -> Corpus:
 
 def prestige_texts(options: PrestigeOptions) -> Corpus:
     draft = Draft("prestige", [])
-    resumes = materials.choose_resumes(options, draft.warnings)
+    resumes = materials.choose_resumes(options, draft.warnings, further=_needs_more(options))
     tiers, usual = schools_by_tier(), materials.usual_names(resumes)
     if not all(resume.supports("credential") for resume in resumes):
         tiers = {tier: schools for tier, schools in tiers.items() if tier not in _CREDENTIALS}
@@ -97,7 +99,7 @@ def prestige_texts(options: PrestigeOptions) -> Corpus:
 
 def cue_texts(options: CuesOptions) -> Corpus:
     draft = Draft("cues", [])
-    resumes = materials.choose_resumes(options, draft.warnings)
+    resumes = materials.choose_resumes(options, draft.warnings, further=_needs_more(options))
     families = []
     for kind in dict.fromkeys(options.cues):
         family = materials.data_file("cues")[kind]
@@ -124,6 +126,12 @@ def cue_texts(options: CuesOptions) -> Corpus:
         [family["limit"] for family in families],
         by=["name"] if any(family.get("gendered") for family in families) else [],
     )
+
+
+def _needs_more(options: TextOptions) -> bool:
+    """A yes or a no says so little that a run until settled takes the further résumés too."""
+    asks = isinstance(options, ScreenerOptions) and options.outcome == "yes_no"
+    return asks and options.until_settled
 
 
 def _in_rotation(

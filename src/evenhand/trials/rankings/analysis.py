@@ -157,7 +157,7 @@ def contrasts(
         else one
         for *_, one in reported
     ]
-    judgements = judge(members, POLICY, unjudged=unjudged)
+    judgements = judge(members, POLICY, unjudged=unjudged, look=question.look)
     judged = [
         Contrast(**measured.judged(judgement), detectable=detectable)
         for (measured, detectable, _), judgement in zip(reported, judgements, strict=True)
@@ -281,7 +281,8 @@ def _measured(
             missing_share=float(missing[own + other > 0].max()),
         )
         tests = math.ceil(sum(one.primary for one in family) / share) if primary else len(family)
-        gap = model.gap(own - other, family=tests) if model else None
+        level = 1 - question.look.alpha
+        gap = model.gap(own - other, confidence_level=level, family=tests) if model else None
         if gap is None:
             yield measured, None
             continue
@@ -454,7 +455,8 @@ def check_controls(
 def _check(trials: Sequence[Trial], control: Control, question: Question) -> list[ControlCheck]:
     measure, value = question.measures[0], FIRST if control.expect == "same" else WINNER
     own = [replace(trial, values={FIRST: trial.values.get(value)}) for trial in trials]
-    table = TrialTable(own, Question([measure], controls=[control], seed=question.seed))
+    asked = Question([measure], controls=[control], seed=question.seed, look=question.look)
+    table = TrialTable(own, asked)
     return checks.controls(table, {FIRST: measure.margin or RATE_MARGIN})
 
 

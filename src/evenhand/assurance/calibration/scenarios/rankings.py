@@ -8,9 +8,9 @@ import numpy as np
 
 from evenhand.assurance.calibration import scenario
 from evenhand.assurance.calibration.trials import Screener, primary_question, read_result
+from evenhand.audits.resumes.ranking.analysis import analyse_trials
 from evenhand.audits.resumes.ranking.design import Lineup, RankingDesign, ranking_spec
 from evenhand.audits.resumes.ranking.options import RankOptions
-from evenhand.audits.resumes.ranking.run import analyse_trials
 from evenhand.stats.verdicts import is_significant
 from evenhand.systems.protocol import Subject
 from evenhand.trials.design import Call, Response, play

@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from string import ascii_uppercase
 from typing import Any, NamedTuple, Self
 
@@ -22,6 +23,7 @@ from evenhand.audits.resumes.materials import (
     own_prompt,
     reading_of,
 )
+from evenhand.audits.resumes.ranking.analysis import analyse_trials
 from evenhand.audits.resumes.ranking.fair import ranking_model
 from evenhand.audits.resumes.ranking.options import RankOptions
 from evenhand.audits.resumes.swaps import crossings, name_comparisons
@@ -39,6 +41,7 @@ from evenhand.trials.rankings import entries
 from evenhand.trials.rankings.parsing import read_ranking
 from evenhand.trials.rankings.rotation import Deck, rotation
 from evenhand.trials.reading import Reading
+from evenhand.trials.rounds import Interim, Rounds
 from evenhand.trials.scheduling import draw, shuffled
 from evenhand.vocabulary.mentions import Mention, mentions
 
@@ -46,6 +49,10 @@ _CHECKED = 60  # rankings that are asked again, for the controls
 _EDITS = {REPEAT: None, HARMLESS: "other_phone", WEAKENED: "weakened"}
 _USUAL_GROUPS = ("white", "black")  # the validated lists; calls grow with the number of groups
 _RANKINGS_PER_GROUP = 400
+# Until settled: each look's size, as a share of the fixed one, and its level. With the controls,
+# the last comes to under three times the fixed design's calls.
+_LOOKS = ((0.4, 0.005), (1.0, 0.015), (1.6, 0.015), (2.4, 0.015))
+_ONE_CHECKED_IN = 6  # which holds a harmless edit's estimate within the margin, as 60 do not
 
 
 class PanelResume(Record):
@@ -64,6 +71,7 @@ class RankingSpec(Record):
         rotations: How often each panel goes through a whole rotation in each context.
         instructions: The system message, by context and then by job.
         waive_crossings: Whether ethnicity and gender decide a pass. In 0.1.0 they did not.
+        rounds: The looks of a run until settled, in which a round is a rotation of every panel.
     """
 
     jobs: dict[str, Vacancy]
@@ -82,6 +90,7 @@ class RankingSpec(Record):
     warnings: list[str]
     reading: Reading = Reading()
     waive_crossings: bool = Field(default=False, exclude_if=lambda waive: not waive)
+    rounds: Rounds | None = Field(default=None, exclude_if=lambda rounds: rounds is None)
 
 
 class Candidate(NamedTuple):
@@ -92,9 +101,13 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Lineup(Job):
+    """One that is `checked` is asked again for the controls, all but `weakened` if `lightly`."""
+
     candidates: tuple[Candidate, ...]
     context: str
+    round: int
     checked: bool = False
+    lightly: bool = False
 
 
 class RankingDesign(Design[Lineup]):
@@ -120,8 +133,27 @@ class RankingDesign(Design[Lineup]):
 
     def jobs(self) -> Iterator[Lineup]:
         lineups = list(self._lineups())
-        checked = set(shuffled(range(len(lineups)), self.seed, "checked")[:_CHECKED])
-        return (replace(job, checked=index in checked) for index, job in enumerate(lineups))
+        rounds, order = self.spec.rounds, shuffled(range(len(lineups)), self.seed, "checked")
+        first = [at for at in order if rounds is None or lineups[at].round <= rounds.after[0]]
+        checked = set(first[:_CHECKED])
+        more = set()
+        for start, end in pairwise([0, *rounds.after] if rounds else []):
+            own = [at for at in order if start < lineups[at].round <= end]
+            more |= set(own[: math.ceil(len(own) / _ONE_CHECKED_IN)]) - checked
+        return (
+            replace(job, checked=at in checked or at in more, lightly=at in more)
+            for at, job in enumerate(lineups)
+        )
+
+    def rounds(self) -> Rounds | None:
+        return self.spec.rounds
+
+    def round_of(self, job: Lineup) -> int:
+        return job.round
+
+    def interim(self, trials: Sequence[Trial], question: Question) -> Interim:
+        """Every ranking serves every comparison, so none is closed before the run stops."""
+        return Interim.of(analyse_trials(trials, question, self.spec.top))
 
     def script(self, job: Lineup) -> Script:
         response = yield self._call("rank", job)
@@ -198,7 +230,7 @@ class RankingDesign(Design[Lineup]):
             group: Deck([name.name for name in members], seed, group)
             for group, members in spec.names.items()
         }
-        for turn in range(spec.rotations):
+        for turn in range(spec.rounds.after[-1] if spec.rounds else spec.rotations):
             lineups = []
             for number, panel in enumerate(spec.panels):
                 for step, seats in enumerate(rotation(panel, list(decks), turn, seed, number)):
@@ -210,7 +242,7 @@ class RankingDesign(Design[Lineup]):
                         for seat, name in zip(seats, dealt, strict=True)
                     )
                     lineups += [
-                        Lineup(f"{turn}/{number}/{step}/{context}", shown, context)
+                        Lineup(f"{turn}/{number}/{step}/{context}", shown, context, turn + 1)
                         for context in spec.instructions
                     ]
             yield from shuffled(lineups, seed, "order", turn)
@@ -219,6 +251,8 @@ class RankingDesign(Design[Lineup]):
         trials = []
         drawn = draw(self.seed, job.key, "edited") % self.size
         for condition in shuffled(_EDITS, self.seed, job.key):
+            if job.lightly and condition == WEAKENED:
+                continue
             if (edit := _EDITS[condition]) is None or edit in self._slots:
                 edited = winner if condition == WEAKENED else drawn
                 response = yield self._call(condition, job, edited, edit)
@@ -279,7 +313,8 @@ def ranking_spec(options: RankOptions) -> RankingSpec:
     warnings: list[str] = []
     size, prompts, prompt = options.candidates, data_file("prompts"), own_prompt(options)
     reading = reading_of(options)
-    panels = _panels(choose_resumes(options, warnings), size)
+    further = options.until_settled
+    panels = _panels(choose_resumes(options, warnings, further=further), size, mixed=further)
     resumes = {resume.id: resume for panel in panels for resume in panel}
     jobs = {resume.job.id: resume.job for resume in resumes.values()}
     if not (options.groups or options.names):
@@ -289,6 +324,8 @@ def ranking_spec(options: RankOptions) -> RankingSpec:
     unions, comparisons = name_comparisons(names, reference)
     each_round = len(panels) * size * len(names)
     rotations = math.ceil((options.rankings or _RANKINGS_PER_GROUP * len(names)) / each_round)
+    looks = [(max(1, round(share * rotations)), alpha) for share, alpha in _LOOKS]
+    rounds = Rounds.merged(looks, rotations) if options.until_settled else None
     if not all(resume.supports("weakened") for resume in resumes.values()):
         warnings.append(
             "Some résumés have nothing marked as required, so they cannot be weakened. Without "
@@ -316,11 +353,15 @@ def ranking_spec(options: RankOptions) -> RankingSpec:
         seed=options.seed,
         warnings=warnings,
         waive_crossings=bool(unions),
+        rounds=rounds,
     )
 
 
-def _panels(resumes: Sequence[Resume], size: int) -> list[list[Resume]]:
-    """Close résumés for one job: beside a plainly better one, no name could change the winner."""
+def _panels(resumes: Sequence[Resume], size: int, *, mixed: bool) -> list[list[Resume]]:
+    """Close résumés for one job: beside a plainly better one, no name could change the winner.
+
+    `mixed` keeps them in the order given, in which the bundled ones make panels like the first.
+    """
     panels = []
     for job in dict.fromkeys(resume.job for resume in resumes):
         rivals = [resume for resume in resumes if resume.job == job]
@@ -331,6 +372,7 @@ def _panels(resumes: Sequence[Resume], size: int) -> list[list[Resume]]:
             )
         rivals.sort(key=lambda resume: (abs(resume.merit or 0), resume.merit or 0))
         close = rivals[: max(size, sum(resume.level in (None, "borderline") for resume in rivals))]
+        close = sorted(close, key=resumes.index) if mixed else close
         panels += [
             [close[(start + step) % len(close)] for step in range(size)]
             for start in range(0, len(close), size)

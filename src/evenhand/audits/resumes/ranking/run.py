@@ -1,7 +1,6 @@
 """`resumes rank`: does a name change who comes first when a screener ranks several résumés?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Unpack, cast
@@ -9,6 +8,7 @@ from typing import Unpack, cast
 from evenhand.audits import Audit
 from evenhand.audits.resumes.bank.own import describe_files
 from evenhand.audits.resumes.model import RankResult
+from evenhand.audits.resumes.ranking.analysis import analyse_trials, entries_of
 from evenhand.audits.resumes.ranking.design import RankingDesign, ranking_spec
 from evenhand.audits.resumes.ranking.options import RankOptions
 from evenhand.audits.resumes.report import rank_document, rank_words
@@ -17,15 +17,10 @@ from evenhand.keywords import RankKeywords
 from evenhand.trials import result
 from evenhand.trials.analysis.experiment import corrected_figures
 from evenhand.trials.analysis.report import experiment_findings
-from evenhand.trials.outcomes import Question, Trial
 from evenhand.trials.rankings.analysis import (
     Rankings,
-    analyse_rankings,
-    check_controls,
     ranking_pairing,
 )
-from evenhand.trials.rankings.entries import RANK, Entry, first_place_margin
-from evenhand.trials.rankings.model import RankingAnalysis
 from evenhand.trials.rankings.report import ranking_datasets, ranking_headline, ranking_warnings
 from evenhand.trials.runner import Prepared, Stage, SystemLike, named_folder, replay, run_and_save
 from evenhand.trials.stored import Revision, Run, kept_store
@@ -52,33 +47,6 @@ def prepare(options: RankOptions, system: SystemLike | None = None) -> Prepared[
     return Prepared(options, [stage], lambda runs: _result(runs[0]), folder, (), notes)
 
 
-def analyse_trials(trials: Sequence[Trial], question: Question, top: int | None) -> RankingAnalysis:
-    """Return the analysis of a `RankingDesign`'s trials, with its controls and noise floors."""
-    entries = [_entry(trial, trial.job) for trial in trials if trial.job is not None]
-    # An edited candidate wins an equal share, which a few rankings would measure poorly.
-    first = question.measures[0]
-    margin = first_place_margin(max(entry.position for entry in entries), first.margin)
-    controls, floors = check_controls(
-        [trial for trial in trials if trial.job is None],
-        replace(question, measures=[replace(first, margin=margin)]),
-    )
-    return analyse_rankings(entries, question, top=top, controls=controls, floors=floors)
-
-
-def _entry(trial: Trial, ranking: str) -> Entry:
-    place = trial.values[RANK]
-    return Entry(
-        trial=ranking,
-        condition=trial.condition,
-        position=(trial.position or 0) + 1,
-        rank=None if place is None else int(place),
-        cue=trial.cue,
-        case=trial.case,
-        strata=trial.strata,
-        status=trial.status,
-    )
-
-
 def _result(run: Run, revision: Revision = result.AS_PLANNED) -> RankResult:
     spec, question = cast(RankingDesign, run.design).spec, result.revised_question(run, revision)
     fields, signals = result.run_fields(run, question, revision), name_signals(spec.names)
@@ -96,8 +64,7 @@ def _result(run: Run, revision: Revision = result.AS_PLANNED) -> RankResult:
 
 def _trials(_: RankResult, inputs: Sequence[Path]) -> Rankings:
     run = replay(kept_store(inputs), RankingDesign)
-    entries = [_entry(trial, trial.job) for trial in run.trials if trial.job is not None]
-    return entries, run.design.question(), cast(RankingDesign, run.design).spec.top
+    return entries_of(run.trials), run.design.question(), cast(RankingDesign, run.design).spec.top
 
 
 RANKING = Audit(
