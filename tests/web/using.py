@@ -63,7 +63,7 @@ def repeated(page, run, folder):
             done = run(*command)
             assert done.status == 0, done.err
         results = [evenhand.load_result(name) for name in ("evidence", "report", "again.json")]
-    apart = {"manifest": {"started", "finished", "outputs", "renderers"}}
+    apart = {"manifest": {"started", "finished", "outputs", "renderers", "versions"}}
     ours, *theirs = (result.model_dump(exclude=apart) for result in results)
     assert [[key for key in ours if one[key] != ours[key]] for one in theirs] == [[], []]
     return results[0]

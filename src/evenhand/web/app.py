@@ -48,7 +48,7 @@ async def _job(request: Request) -> Response:
     work = site_of(request).work
     job = work.jobs.get(request.path_params["id"])
     if request.method != "POST":
-        if job is None or job.cancelled or job.outcome.done():
+        if job is None or job.ended:
             return JSONResponse({"done": True})
         return JSONResponse({"done": False, "stage": job.stage, "seconds": job.seconds})
     form = await request.form(max_files=0)

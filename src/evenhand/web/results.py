@@ -74,8 +74,7 @@ def result_page(
 def with_files(result: Shown, beside: Mapping[str, Path | bytes]) -> Shown:
     """The result, with files in its zip where `verify` looks for its inputs."""
     *others, evidence = result.downloads
-    if any(isinstance(file, Path) for file in beside.values()):
-        evidence = evidence._replace(about="To verify. Holds your data files (zip)")
+    evidence = evidence._replace(about="To verify. Holds your data files (zip)")
     key = hashlib.sha256(repr((result.id, beside)).encode()).hexdigest()[:20]
     return replace(result, id=key, downloads=[*others, evidence], beside=beside)
 

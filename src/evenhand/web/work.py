@@ -36,6 +36,10 @@ class Job:
     outcome: "Future[Any]" = field(init=False)
 
     @property
+    def ended(self) -> bool:
+        return self.cancelled or self.outcome.done()
+
+    @property
     def seconds(self) -> int:
         return int(time.monotonic() - self.started)
 
@@ -89,8 +93,9 @@ class Work:
         for old in list(self.jobs.values())[:-_MOST_KEPT]:
             if old.outcome.done():
                 del self.jobs[old.id]
-        if not job.cancelled:
-            await asyncio.wait([asyncio.wrap_future(job.outcome)], timeout=patience)
+        asked = time.monotonic()
+        while not job.ended and (patience is None or time.monotonic() - asked < patience):
+            await asyncio.sleep(0.02)
         if job.cancelled or not job.outcome.done():
             raise Unfinished(job)
         kind, value = job.outcome.result()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,9 @@ from pydantic import ValidationError
 
 from evenhand.audits.impact.options import AuditOptions
 from evenhand.errors import InputError
+from evenhand.inputs.source import Source
 from evenhand.options import SHARED_KEYS, flag, read_settings
+from evenhand.phrases import quoted
 from evenhand.report.options import ReportOptions
 from evenhand.shell import command_line
 from evenhand.web.auditing.form import FIELDS, Form, Given, Remembered
@@ -48,11 +49,14 @@ def with_settings(given: Given, file: Path) -> Given:
     settings: dict[str, Any] = {}
     for model, keys in zip(models, (kept, look), strict=True):
         settings |= model.model_dump(mode="json", include=set(keys))
-    remembered = Remembered()
-    pattern = re.escape(_FOR_THE_PAGE).encode() + rb"(.*)"
-    if found := re.search(pattern, file.read_bytes()):
-        with suppress(ValidationError):
-            remembered = Remembered.model_validate_json(found[1])
+    found = re.search(f"^{_FOR_THE_PAGE}(.*)", Source(file).text([]), re.MULTILINE)
+    try:
+        remembered = Remembered.model_validate_json(found[1] if found else "{}")
+    except ValidationError:
+        raise InputError(
+            f"In {file.name}, the line that starts {quoted(_FOR_THE_PAGE)} is damaged. Delete it, "
+            "and check every label yourself."
+        ) from None
     return replace(
         given,
         settings_file=file.name,

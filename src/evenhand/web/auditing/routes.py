@@ -105,11 +105,10 @@ async def _result(request: Request, draft: Draft, given: Given, values: dict[str
     form: Form = values["form"]
     call = ("audit", given.folder, form.files, form.options)
     result = await site_of(request).work.result("Auditing", _in_worker, *call)
-    beside: dict[str, Path | bytes] = {"settings.toml": repeating.settings_file(form)}
     if "min_cell" not in form.options:  # the files would give away what it hides
-        names = filter(None, (*given.files, given.logo))
-        beside |= {name: given.folder / name for name in names}
-    result = results.with_files(result, beside)
+        inputs = {name: given.folder / name for name in (*given.files, given.logo) if name}
+        beside: dict[str, Path | bytes] = {"settings.toml": repeating.settings_file(form), **inputs}
+        result = results.with_files(result, beside)
     draft.results.add(result.id)
     missing = (json.loads(result.json).get("ll144") or {}).get("missing", ())
     return results.result_page(
