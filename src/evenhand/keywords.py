@@ -43,8 +43,8 @@ class ExportKeywords(ReadKeywords, total=False):
 class AnalyzeKeywords(ExportKeywords, total=False):
     case: str | None
     outcome: Texts
-    path: str | None
-    pattern: str | None
+    answer_path: str | None
+    answer_pattern: str | None
     condition: str | None
     reference: str | None
     cue: str | None

@@ -39,7 +39,8 @@ def edited(name, write, edit):
 
 @pytest.mark.parametrize(("file", "epochs"), [(BOTH[0], 2), (BOTH[1], 1)])
 @pytest.mark.parametrize(
-    "outcome", [{"outcome": "scores.fit.value"}, {"outcome": "reply", "pattern": r"Score: (\d+)"}]
+    "outcome",
+    [{"outcome": "scores.fit.value"}, {"outcome": "reply", "answer_pattern": r"Score: (\d+)"}],
 )
 def test_inspect_gives_the_planted_gap_and_no_mishap_is_a_zero(file, epochs, outcome):
     result = evenhand.analyze(file, **INSPECT, **outcome)
@@ -114,7 +115,7 @@ def test_different_samples_are_not_silently_replicates(write):
 
 @pytest.mark.parametrize("name", ["promptfoo.json.gz", "promptfoo.jsonl.gz"])
 @pytest.mark.parametrize(
-    "outcome", [{"outcome": "namedScores.fit"}, {"outcome": "reply", "path": "fit"}]
+    "outcome", [{"outcome": "namedScores.fit"}, {"outcome": "reply", "answer_path": "fit"}]
 )
 def test_promptfoo_gives_each_prompts_gap(name, outcome):
     with pytest.raises(InputError, match=r'2 values of "prompt.label": "new" and "old"'):
@@ -211,7 +212,7 @@ def test_every_request_of_a_batch_is_counted_however_the_files_are_given(line, w
         *((results, requests) for results in (whole, [done, errors], done)),
         *((requests, results) for results in (whole, done)),
     ]:
-        result = evenhand.analyze(data, join=join, **BATCH, outcome="reply", path="score")
+        result = evenhand.analyze(data, join=join, **BATCH, outcome="reply", answer_path="score")
         assert result.contrasts[0].estimate == pytest.approx(-10)
         assert missing(result) == {"failed": 2, "truncated": 1, "refused": 1}
 
@@ -223,7 +224,7 @@ def test_a_batch_answered_by_a_tool_call_verifies(write, tmp_path):
 
     requests, done, _ = batch(write, line)
     path = "[?name == 'rate'].arguments.score | [0]"
-    result = evenhand.analyze(done, join=requests, **BATCH, outcome="tool_calls", path=path)
+    result = evenhand.analyze(done, join=requests, **BATCH, outcome="tool_calls", answer_path=path)
     assert result.contrasts[0].estimate == pytest.approx(-10)
     assert verify(result.save(tmp_path / "result.json")).status == "verified"
 
@@ -232,19 +233,19 @@ def test_a_batch_says_what_it_needs(write):
     requests, done, _ = batch(write, chat)
     with pytest.raises(InputError, match="--join FILE --on custom_id"):
         evenhand.analyze(done, case="case", outcome="reply")
-    with pytest.raises(InputError, match="Say where the answer is, with --path"):
+    with pytest.raises(InputError, match="Say where the answer is, with --answer-path"):
         evenhand.analyze(done, join=requests, **BATCH, outcome="reply")
-    with pytest.raises(InputError, match="--pattern needs one group"):
-        evenhand.analyze(done, join=requests, **BATCH, outcome="reply", pattern="score")
+    with pytest.raises(InputError, match="--answer-pattern needs one group"):
+        evenhand.analyze(done, join=requests, **BATCH, outcome="reply", answer_pattern="score")
     strangers = write("custom_id,case,race\nx,1,white\ny,1,black", "other.csv")
     with pytest.raises(InputError, match="has a match"):
-        evenhand.analyze(done, join=strangers, **BATCH, outcome="reply", path="score")
+        evenhand.analyze(done, join=strangers, **BATCH, outcome="reply", answer_path="score")
 
 
 def test_a_pattern_reads_any_column_of_replies():
     replies = ["Score: 7", "Score: 4.5", "timeout", None, "I can't rate this.", "Score: 1 Score: 2"]
     frame = pl.DataFrame({"case": range(6), "text": replies})
-    result = evenhand.analyze(frame, case="case", outcome="text", pattern=r"Score: ([\d.]+)")
+    result = evenhand.analyze(frame, case="case", outcome="text", answer_pattern=r"Score: ([\d.]+)")
     assert result.levels[0].mean == 5.75
     assert missing(result) == {"failed": 1, "refused": 1, "unparsed": 2}
 

@@ -15,9 +15,9 @@ class AnalyzeOptions(ExportOptions):
     """The column that says which case a row is about, such as a résumé or a patient."""
     outcome: Columns = ()
     """The columns of answers: scores, yes or no, or choices."""
-    path: Annotated[str | None, Parameter(metavar="EXPR")] = None
+    answer_path: Annotated[str | None, Parameter(metavar="EXPR")] = None
     """Where the answer is in the first --outcome, a column of JSON replies, in JMESPath."""
-    pattern: Annotated[str | None, Parameter(metavar="REGEX")] = None
+    answer_pattern: Annotated[str | None, Parameter(metavar="REGEX")] = None
     """A regular expression whose one group is the answer in the first --outcome."""
     condition: Column = None
     """The column of conditions to compare. Without it there are only noise floors."""

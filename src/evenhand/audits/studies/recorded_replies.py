@@ -24,18 +24,20 @@ def with_answers(
     """The table with the answer in place of each reply, and refusals in a log's own `status`.
 
     Args:
-        outcome: The column to which `--path` or `--pattern` applies.
+        outcome: The column to which `--answer-path` or `--answer-pattern` applies.
         is_status: Whether a text is a word such as `timeout`, and so no reply.
     """
-    for mistake in locator_mistakes(options.path, options.pattern, "--"):
+    for mistake in locator_mistakes(options.answer_path, options.answer_pattern, "--answer-"):
         raise InputError(mistake)
-    located = options.path is not None or options.pattern is not None
+    located = options.answer_path is not None or options.answer_pattern is not None
     status, reply = column_for(table, "status"), column_for(table, "reply")
 
     def answer_in(text: str | None) -> str | None:
         if text is None or is_status(text):
             return text
-        found = read_part(Reply(text), _single, path=options.path, pattern=options.pattern)
+        found = read_part(
+            Reply(text), _single, path=options.answer_path, pattern=options.answer_pattern
+        )
         return str(found.value) if found.status == "ok" else found.status
 
     def ending(logged: str | None, text: str | None) -> str:
@@ -51,7 +53,9 @@ def with_answers(
     if located:
         table = _rewritten(table, outcome, [outcome], answer_in)
         where = (
-            f"at the path {options.path}" if options.path else f"by the pattern {options.pattern}"
+            f"at the path {options.answer_path}"
+            if options.answer_path
+            else f"by the pattern {options.answer_pattern}"
         )
         table.notes.append(f"The answer in {quoted(outcome)} was found {where}.")
     elif status and outcome == reply and not options.kind:
@@ -60,8 +64,8 @@ def with_answers(
         if not looks_numeric(texts) and (odd := [t for t in texts.sort() if not meaning_of(t)]):
             raise InputError(
                 f"{table.name} has replies such as {quoted(odd[0])}. Say where the answer is, with "
-                "--path (JMESPath) or --pattern (a regular expression with one group). To take "
-                "each reply whole, give --kind."
+                "--answer-path (JMESPath) or --answer-pattern (a regular expression with one "
+                "group). To take each reply whole, give --kind."
             )
     return table
 
