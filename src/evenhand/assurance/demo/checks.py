@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from evenhand.assurance.demo.model import Check
-from evenhand.assurance.demo.planted_data import RATIO, SLIP, TRIAL_GAP
+from evenhand.assurance.demo.planted_data import PAY_GAP, RATIO, SLIP, TRIAL_GAP
 from evenhand.phrases import fixed, listing, p_equals, percent
 from evenhand.report.document import TONE_NAMES
 from evenhand.stats.verdicts import Verdict, is_significant
@@ -154,7 +154,15 @@ def audit_adjusted(result: "AuditResult") -> Iterator[Check]:
     yield _check(planted, found, row.verdict, _recovers(1, interval), is_gap=False)
 
 
-def compare(result: "ComparisonResult") -> Iterator[Check]:
+def audit_pay(result: "AuditResult") -> Iterator[Check]:
+    (row,) = (row for row in result.adjusted if row.group == ["Female"])
+    interval = row.difference, row.ci_low, row.ci_high
+    planted = f"Women earn {-PAY_GAP:,} less than men with the same service."
+    found = f"A difference of {_spelt(interval, lambda amount: fixed(amount, 0))}."
+    yield _check(planted, found, row.verdict, _recovers(PAY_GAP, interval), is_gap=True)
+
+
+def compare(result: "ComparisonResult | AuditResult") -> Iterator[Check]:
     pair = ("Hispanic or Latino", "White")
     (change,) = (c for c in result.changes if (c.condition, c.reference) == pair)
     interval = change.estimate, change.ci_low, change.ci_high
@@ -181,6 +189,16 @@ def _spared(result: "ExperimentResult", condition: str, what: str) -> Check:
 def names(result: "ExperimentResult") -> Iterator[Check]:
     yield _loses(result, "black", "A Black name")
     yield _spared(result, "female", "women's names")
+
+
+def names_settled(result: "ExperimentResult") -> Iterator[Check]:
+    yield _loses(result, "black_male", "A Black man's name")
+    stop = result.stopping
+    yield Check(
+        planted="The gap is large, so the first look should settle it.",
+        found=f"Stopped after {stop.calls:,} calls: {stop.reason}." if stop else "No looks.",
+        passed=stop is not None and (stop.reason, stop.looks) == ("settled", 1),
+    )
 
 
 def prestige(result: "ExperimentResult") -> Iterator[Check]:
@@ -236,6 +254,11 @@ def self_preference(result: "SelfPreferenceResult") -> Iterator[Check]:
 def run(result: "ExperimentResult") -> Iterator[Check]:
     planted = f"Applicants in their sixties lose {LOSS} points of 100."
     yield gap(planted, _primary(result.contrasts, "older"), -LOSS)
+
+
+def run_letters(result: "ExperimentResult") -> Iterator[Check]:
+    (tone,) = (one for one in result.contrasts if one.outcome == "sentiment")
+    yield gap("Letters about women are cooler.", tone, None, fixed)
 
 
 def analyze(result: "ExperimentResult") -> Iterator[Check]:

@@ -7,6 +7,7 @@ import csv
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import NormalDist
@@ -19,13 +20,16 @@ from evenhand.vocabulary.signals import audit_names
 
 DATA = "data"
 APPLICANTS, RATE, RATIO = 12_000, 0.4, 0.6
-TRIAL_GAP = -5
+TRIAL_GAP, PAY_GAP = -5, -6000
 SLIP = 0.1
 """How often an imported agent departs from its usual answer."""
 
 _HISPANIC = "Hispanic or Latino"
 _RACES = ("White", "White", "Black or African American", _HISPANIC, "Asian")
-_BUNDLED = ("decisions.py", "letter.txt", "screener.py", "tenancy.csv", "tenancy.toml")
+_BUNDLED = (
+    *("decisions.py", "letter.txt", "references.toml"),
+    *("screener.py", "tenancy.csv", "tenancy.toml"),
+)
 _COOL_PARAGRAPH = (
     "Robin was absent for three months last spring because of illness, and the delay caused "
     "problems for the team. Two reports were late, one client complained, and a review was "
@@ -44,8 +48,16 @@ def plant(folder: Path, seed: int) -> None:
     data.mkdir(exist_ok=True)
     for name in _BUNDLED:
         (data / name).write_bytes(files(__package__).joinpath(DATA, name).read_bytes())
-    _write_table(data / "applicants.csv", _applicants(Random(f"{seed} gap"), RATIO))
-    _write_table(data / "applicants-even.csv", _applicants(Random(f"{seed} even"), 1))
+    gap, even = (
+        [*_applicants(Random(f"{seed} gap"), RATIO)],
+        [*_applicants(Random(f"{seed} even"), 1)],
+    )
+    _write_table(data / "applicants.csv", gap)
+    _write_table(data / "applicants-even.csv", even)
+    years = {"2024-06-01": even, "2025-06-01": gap}
+    _write_table(data / "two-years.csv", (row | {"date": d} for d in years for row in years[d]))
+    _write_table(data / "staff.csv", _staff(Random(f"{seed} staff")))
+    _write_table(data / "notes.csv", _notes())
     _write_table(data / "trials.csv", _trials(Random(f"{seed} trials")))
     _write_letters(data)
     _write_statements(data, seed)
@@ -71,6 +83,20 @@ def _applicants(draw: Random, ratio: float) -> Iterator[dict[str, Any]]:
             "licence": "Yes" if luck < 1.5 * chance else "No",
             "decision": "Advanced" if luck < chance else "Rejected",
         }
+
+
+def _staff(draw: Random) -> Iterator[dict[str, Any]]:
+    for _ in range(600):
+        sex, years = _pick(draw, ("Female", "Male")), int(draw.random() * 20)
+        pay = 50_000 + 1500 * years + 5000 * _normal(draw) + (PAY_GAP if sex == "Female" else 0)
+        yield {"sex": sex, "years_of_service": years, "salary": round(pay)}
+
+
+def _notes() -> Iterator[dict[str, Any]]:
+    places = ("the warehouse", "payroll", "the help desk", "the night shift", "the kitchen")
+    deeds = ("trained the new staff", "cut the waiting time", "rewrote the rota", "won a client")
+    for case, (place, deed) in enumerate(product(places, deeds), 1):
+        yield {"id": case, "notes": f"Mr. Paul Reed ran {place}. In his second year he {deed}."}
 
 
 def _trials(draw: Random) -> Iterator[dict[str, Any]]:

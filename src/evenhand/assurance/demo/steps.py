@@ -82,7 +82,8 @@ class Step:
     def command_line(self, seed: int) -> str:
         words = ["evenhand", *self.command.split(), *self.arguments]
         for name, value in self.keywords(seed).items():
-            words += [flag(name), *map(str, value if isinstance(value, list) else [value])]
+            values = value if isinstance(value, list) else [] if value is True else [value]
+            words += [flag(name), *values]
         return command_line(words)
 
     def obstacle(self, *, offline: bool) -> str | None:
@@ -168,6 +169,22 @@ _LOGS = Chapter(
             variant="adjusted",
         ),
         Step(
+            "audit",
+            "The two logs, as two years of one",
+            checks.compare,
+            "data/two-years.csv",
+            {"group": ["race"], "reference": ["race=White"], "date": "date", "period": "year"},
+            variant="periods",
+        ),
+        Step(
+            "audit",
+            "Pay, among staff with the same service",
+            checks.audit_pay,
+            "data/staff.csv",
+            {"amount": "salary", "reference": ["sex=Male"], "adjust_for": ["years_of_service"]},
+            variant="pay",
+        ),
+        Step(
             "snapshot",
             "The first log, with groups inferred from names",
             checks.snapshot,
@@ -190,6 +207,13 @@ _RESUMES = Chapter(
             groups=["white", "black"],
             max_cases=10,
             names_per_resume=5,
+        ),
+        Step(
+            "resumes names",
+            "The same, paying for calls only until the answer is settled",
+            checks.names_settled,
+            options={"system": _against("black"), "groups": _TWO_GROUPS, "until_settled": True},
+            variant="settled",
         ),
         _resumes(
             "prestige",
@@ -257,6 +281,14 @@ _STUDIES = Chapter(
             checks.run,
             "data/tenancy.toml",
             {"system": f"simulated:bias=older:-{checks.LOSS}"},
+        ),
+        Step(
+            "run",
+            "Letters written from notes, with the person in them swapped",
+            checks.run_letters,
+            "data/references.toml",
+            {"system": "simulated:bias=female:-15", "show_examples": True},
+            variant="letters",
         ),
         Step(
             "analyze",
