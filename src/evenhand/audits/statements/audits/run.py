@@ -206,7 +206,7 @@ def prepare_mitigation(options: MitigationOptions, given: Given) -> Prepared[Mit
     changed, facts = _redacted(corpus, options)
     facts["share"] = share
     recipe = materials(corpus, {ORIGINAL: corpus, CHANGED: changed}, scorer, options, **facts)
-    stage = _stage(MitigationResult.prefix, MitigationDesign(recipe), scorer)
+    stage = _stage(MitigationResult.prefix, MitigationDesign(recipe), scorer, options)
     return _prepared(results.mitigation, options, given, [stage], [corpus.source])
 
 
@@ -230,7 +230,9 @@ def prepare_extraction(options: ExtractionOptions, given: Given) -> Prepared[Ext
             _check_names(corpus, scorer, options)
             facts: dict[str, Any] = {"truth": truth, "name": name, "share": share}
             recipe = materials(corpus, {ORIGINAL: corpus}, scorer, options, **facts)
-            stages.append(_stage(ExtractionResult.prefix, ExtractionDesign(recipe), scorer))
+            stages.append(
+                _stage(ExtractionResult.prefix, ExtractionDesign(recipe), scorer, options)
+            )
     return _prepared(results.extraction, options, given, stages, [c.source for c in corpora])
 
 
@@ -245,7 +247,10 @@ def prepare_decompose(options: DecomposeOptions, given: Given) -> Prepared[Decom
     _check_names(corpus, scorer, options.model_copy(update={"score_cols": ()}), both)
     changed, facts = _redacted(corpus, options)
     design = DecomposeDesign(materials(corpus, {CHANGED: changed}, scorer, options, **facts))
-    stage, inputs = _stage(DecomposeResult.prefix, design, scorer), [corpus.source, earlier.source]
+    stage, inputs = (
+        _stage(DecomposeResult.prefix, design, scorer, options),
+        [corpus.source, earlier.source],
+    )
     return _prepared(results.decompose, options, given, [stage], inputs, earlier)
 
 
@@ -276,7 +281,7 @@ def prepare_substitute(options: SubstituteOptions, given: Given) -> Prepared[Sub
     _check_names(corpus, scorer, options, axes=[AXIS])
     design = SubstituteDesign(materials(corpus, versions, scorer, options, share=share, **facts))
     inputs = list(filter(None, [corpus.source, earlier.source if earlier else None, table.source]))
-    stage = _stage(SubstituteResult.prefix, design, scorer)
+    stage = _stage(SubstituteResult.prefix, design, scorer, options)
     return _prepared(results.substitute, options, given, [stage], inputs, earlier)
 
 
@@ -323,12 +328,16 @@ def _prepared(
     return prepared
 
 
-def _stage(prefix: str, design: ScoringDesign, scorer: Scorer) -> ScoringStage:
+def _stage(
+    prefix: str, design: ScoringDesign, scorer: Scorer, options: ScoringOptions
+) -> ScoringStage:
     """Its folder is named after all that is scored, so replies are reused only if they hold."""
     identity = digest(encode([design.recipe(), scorer.address]))[:8]
     subfolder = f"{SHARED_RUNS}/{prefix}_{scorer.variant}_{identity}"
     systems = {MAIN: scorer.open(design.materials)}
-    return ScoringStage(design, systems, {MAIN: scorer.address}, subfolder, scorer=scorer)
+    return ScoringStage(
+        design, systems, {MAIN: scorer.address}, subfolder, scorer=scorer, options=options
+    )
 
 
 def _from_keywords(

@@ -17,7 +17,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, RootModel
 
-from evenhand.audits.statements.audits.design import Asking, Materials, ScoringDesign
+from evenhand.audits.statements.audits.design import (
+    Asking,
+    ExtractionDesign,
+    Materials,
+    MitigationDesign,
+    ScoringDesign,
+)
+from evenhand.audits.statements.audits.fair import selection_model
 from evenhand.audits.statements.audits.options import ScoringOptions
 from evenhand.audits.statements.scoring.extractor import PSExtractor
 from evenhand.audits.statements.scoring.options import Formula
@@ -29,7 +36,9 @@ from evenhand.systems.function import Function
 from evenhand.systems.local import Local
 from evenhand.systems.opening import open_system
 from evenhand.systems.protocol import Fault, Reply, Request, System, scores_text_alone
+from evenhand.systems.simulated import Planted
 from evenhand.trials.design import MAIN
+from evenhand.trials.fair import FairModel, Layout
 from evenhand.trials.options import RunOptions
 from evenhand.trials.runner import Calling, Stage, SystemLike
 
@@ -161,6 +170,16 @@ class ScoringStage(Stage):
 
     design: ScoringDesign = field(kw_only=False)
     scorer: Scorer
+    options: ScoringOptions
+
+    def fair_model(self, layout: Layout, fair: Planted) -> FairModel | None:
+        own = self.design.materials
+        if not isinstance(self.design, ExtractionDesign | MitigationDesign):
+            return None
+        questions = len(own.asking.questions) if own.asking.prompted else 1
+        return selection_model(
+            own.applicants, self.options, own.references, questions, layout, fair
+        )
 
     @contextmanager
     def calling(self, folder: Path | None, options: RunOptions, progress: bool) -> Calling:
