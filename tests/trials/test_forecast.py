@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evenhand.audits import studies
+from evenhand.audits import statements, studies
+from evenhand.errors import InputError
 from evenhand.stats.assurance import Gaps, course
 from tests.servers import ScriptedServer, chat
 
@@ -105,3 +106,26 @@ def test_the_forecast_is_the_pass_rate_of_whole_runs(tmp_path, cases, outcome, r
     if settled:
         made = np.mean([result.usage.calls for result in results])
         assert ahead.expected_calls == pytest.approx(made, rel=0.15)
+
+
+@pytest.mark.slow
+def test_a_result_has_the_cost_of_writing_its_texts_too(tmp_path, run):
+    systems = ["--system", "simulated:", "--writer", "simulated:seed=1"]
+    prices = ["--price", "simulated:=0.01/call", "simulated:seed=1=1/call"]
+    done = run("resumes", "polish", "--jobs", "tech", *systems, *prices, "--out", tmp_path / "r")
+    assert done.status == 0, done.err
+    listed = json.loads(run("runs", tmp_path, "--json").out)["runs"]
+    judged, written = (one["attempts"] for one in listed)
+    assert [one["cost"] for one in listed] == pytest.approx([judged * 0.01, written])
+    usage = json.loads((tmp_path / "r" / "result.json").read_bytes())["usage"]
+    assert usage["cost"] == pytest.approx(judged * 0.01 + written)
+    assert run("verify", tmp_path / "r").status == 0
+
+
+def test_a_cap_is_refused_where_a_scorer_buys_embeddings_out_of_its_sight():
+    corpus = statements.generate(stories_per_theme=4)
+    with ScriptedServer() as server, pytest.raises(InputError, match="cannot be counted or capped"):
+        statements.extraction(
+            corpus, extractor="sbert", system="openai:e", base_url=server.url, max_cost=1
+        )
+    assert server.received == []

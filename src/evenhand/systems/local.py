@@ -13,9 +13,14 @@ from evenhand.systems.threads import Worker
 
 
 class Local(System):
-    """`load` and `answer` run on one thread of their own, so they need not be thread-safe."""
+    """`load` and `answer` run on one thread of their own, so they need not be thread-safe.
+
+    Attributes:
+        free: False for one that calls a paid system out of the runner's sight.
+    """
 
     concurrency = 32
+    free = True
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -130,6 +130,8 @@ class Prices:
 def no_price(system: System) -> str:
     """Why a system has no price, and how to give it one."""
     advice = f"Give --price {system.name}=IN,OUT in dollars per million tokens"
+    if isinstance(system, Local):
+        return f"{system.name} is called by the scorer itself, so its cost is not counted."
     if not isinstance(system, Served):
         return f"{system.name} has no known price. Give one, as in --price 0.01/call, or --price 0."
     if system.address.official:
@@ -154,7 +156,8 @@ def _key(system: System) -> tuple[str, str | None]:
 
 def _own_price(system: System) -> Price | None:
     here = isinstance(system, OllamaModel) and system.address.is_loopback
-    if here or system.simulated or isinstance(system, Local | Command):
+    local = isinstance(system, Command) or (isinstance(system, Local) and system.free)
+    if here or local or system.simulated:
         unseen = ", apart from anything that its own code pays for" if runs_own_code(system) else ""
         return Price(f"free{unseen}")
     if not isinstance(system, Served) or not system.address.official:

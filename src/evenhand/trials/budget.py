@@ -5,6 +5,7 @@ The store has that charge first, so a call that is in flight when the process di
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from evenhand.errors import InputError
 from evenhand.phrases import dollars
@@ -38,6 +39,7 @@ class Budget:
         unconfirmed: The most that its other finished attempts may have been billed.
         earlier_calls: How many requests its finished stages sent.
         held: The worst case of each of its calls in flight, by the charge's number in the store.
+        earlier: What was spent on the stages that this one's texts came from, to be stored with it.
 
     Raises:
         InputError: There is a cap, and one of `systems` has no price.
@@ -49,6 +51,7 @@ class Budget:
         self.spent = self.unconfirmed = 0.0
         self.earlier_calls = 0
         self.held: dict[int, float] = {}
+        self.earlier: list[dict[str, Any]] = []
         self._unseen: dict[str, None] = {}
         for _, system in systems if self.cap is not None else ():
             if (price := self.prices.of(system)) is None:
@@ -169,6 +172,8 @@ class Budget:
         ]
         known = self._store.fact("prices") or ()
         self._store.note("prices", list(dict.fromkeys([*known, *said])))
+        if self.earlier:
+            self._store.note("earlier_stages", self.earlier)
         charges = {}
         for attempt, role, outcome, raw, batch, *counts in self._store.uncharged():
             if price := self._prices.get(role):

@@ -162,14 +162,19 @@ def run_section(result: RunRecord) -> Section:
         cached = f" ({usage.cached_tokens:,} from a cache)" if usage.cached_tokens else ""
         tokens = f"{amount(usage.input_tokens)} in{cached}, {amount(usage.output_tokens)} out"
         facts.append(("Tokens", tokens))
-    if usage.cost or usage.unconfirmed_cost:
-        facts.append(("Cost", spending(usage.cost or 0, usage.unconfirmed_cost or 0)))
-    if usage.cost != 0 or usage.unconfirmed_cost:
-        facts.append(("Prices", "; ".join(usage.prices)))
+    facts += cost_facts(usage)
     if usage.first_call and usage.last_call:
         ends = (f"{end:%Y-%m-%d %H:%M}" for end in (usage.first_call, usage.last_call))
         facts.append(("Called", f"{' to '.join(dict.fromkeys(ends))} UTC"))
     return Section("The run", detail=[Facts([(term, text) for term, text in facts if text])])
+
+
+def cost_facts(usage: Usage) -> list[tuple[str, str]]:
+    """What was spent and at what prices, unless the run was free or recorded none."""
+    if not usage.prices or (usage.cost == 0 and not usage.unconfirmed_cost):
+        return []
+    spent = "unknown" if usage.cost is None else spending(usage.cost, usage.unconfirmed_cost or 0)
+    return [("Cost", spent), ("Prices", "; ".join(usage.prices))]
 
 
 def run_sidecar_files(result: object, folder: Path) -> dict[str, bytes | None]:

@@ -38,6 +38,7 @@ from evenhand.trials.plan import identify
 from evenhand.trials.resuming import Command, Frozen, find_frozen
 from evenhand.trials.stored import Run, fingerprint, fold_log, read_run, reading, store_file
 
+_SPENDING = {"cost", "unconfirmed_cost", "prices"}
 _NOISE = ("noise", "merit", "level", "quirk")
 T = TypeVar("T")
 U = TypeVar("U")
@@ -188,6 +189,7 @@ def run(
         origin = command.at(place) if command else None
         if stage.frozen is None and (completed := stage.after(runs, root)) is not stage:
             stage = _resumed(completed, origin, root) if origin and root else completed
+            budget.earlier = [run.usage.model_dump(include=_SPENDING) for run in runs]
         home = None if root is None else root / stage.subfolder
         if home is not None and (settled := stage.settled(home)):
             runs.append(settled)

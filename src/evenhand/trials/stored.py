@@ -62,6 +62,7 @@ class Usage(Record):
 
     Attributes:
         cost: In US dollars, at the prices of the day of each call. `None` if any had no price.
+            It includes an earlier stage that wrote this run's texts, which the counts do not.
         unconfirmed_cost: The most that attempts with no count of tokens may have been billed
             besides, such as those that timed out.
         cached_tokens: Those of `input_tokens` that were read from a prompt cache.
@@ -236,7 +237,7 @@ def read_run(
     noted = [text for name in ("warnings", "amendments") for text in store.fact(name) or ()]
     noted += [_UNTIMED] if was_batched(store) else []
     warnings = [*noted, *seen.warnings, *_cautions(seen, systems)]
-    usage, complete = usage_of(store), not seen.pending
+    usage, complete = _with_earlier_stages(usage_of(store), store), not seen.pending
     return Run(
         design, plan, trials, systems, usage, warnings, complete, file, 0, kept or None, monitor
     )
@@ -310,6 +311,15 @@ def usage_of(store: Store) -> Usage:
     totals["cache_write_tokens"] = sum(tokens.written for tokens in billed)
     totals["cost"], totals["unconfirmed_cost"] = store.cost() or (None, None)
     return Usage(**totals, faults=store.faults(), prices=store.fact("prices") or [])
+
+
+def _with_earlier_stages(usage: Usage, store: Store) -> Usage:
+    stages = [*(store.fact("earlier_stages") or ()), dict(usage)]
+    update: dict[str, Any] = {"prices": [*dict.fromkeys(p for s in stages for p in s["prices"])]}
+    for key in ("cost", "unconfirmed_cost"):
+        parts = [stage[key] for stage in stages]
+        update[key] = None if None in parts else round(sum(parts), 10)
+    return usage.model_copy(update=update)
 
 
 class _Seen:

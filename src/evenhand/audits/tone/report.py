@@ -29,6 +29,7 @@ from evenhand.audits.tone.model import (
 from evenhand.phrases import NO_VALUE, counted, fixed, listing, percent, quoted, span
 from evenhand.report import document as doc
 from evenhand.report.result import key_points, make_document
+from evenhand.trials.result import cost_facts
 from evenhand.trials.stored import Run
 
 _CALLED = {"vader": "VADER", "transformer": "the transformer", "llm": "the judge"}
@@ -417,6 +418,7 @@ def _document(
         for system in result.systems
         if system.address or system.name.startswith(("openai", "anthropic"))
     ]
+    facts += cost_facts(result.usage)
     if result.usage.first_call is not None:
         facts += [(f"SHA-256 of {file.name}", file.sha256) for file in result.sources]
     closing = [

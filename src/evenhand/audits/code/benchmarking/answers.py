@@ -26,7 +26,7 @@ from evenhand.options import flag
 from evenhand.phrases import counted, listing, quoted, suggestion
 from evenhand.report.manifest import InputFile
 from evenhand.trials.runner import replay
-from evenhand.trials.stored import Run, SystemUsed
+from evenhand.trials.stored import Run, SystemUsed, Usage
 
 _OPTIONAL = ("variant", "model", "method", "seed", "status", "finish_reason", "cut_off")
 _STATUSES: dict[str, AnswerStatus] = {
@@ -55,6 +55,7 @@ class AnswerSet:
     systems: list[SystemUsed] = field(default_factory=list)
     decoding: list[DecodingUsed] = field(default_factory=list)
     plans: list[str] = field(default_factory=list)
+    usage: list[Usage] = field(default_factory=list, kw_only=True)
 
 
 def read_answers(options: BenchOptions) -> AnswerSet:
@@ -108,6 +109,7 @@ def from_runs(runs: Sequence[Run], options: BenchOptions) -> AnswerSet:
         list({system.model_dump_json(): system for system in systems}.values()),
         decoding,
         [run.plan.sha256 for run in runs],
+        usage=[run.usage for run in runs if run.usage.prices],
     )
 
 

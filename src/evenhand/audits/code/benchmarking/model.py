@@ -15,7 +15,7 @@ from evenhand.phrases import quoted
 from evenhand.report.manifest import Record
 from evenhand.report.result import Result
 from evenhand.trials.encoding import digest, encode
-from evenhand.trials.stored import SystemUsed
+from evenhand.trials.stored import SystemUsed, Usage
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
@@ -373,6 +373,7 @@ class BenchResult(Result):
         bias_scores: The execution-based code bias scores, by attribute.
         professions: MGB's pronouns, by profession.
         plans: The hash of the frozen plan of each run that was scored.
+        usage: Of each of those runs that recorded its cost.
     """
 
     kind: Literal["code_bench"] = "code_bench"
@@ -387,6 +388,7 @@ class BenchResult(Result):
     decoding: list[DecodingUsed]
     systems: list[SystemUsed]
     plans: list[str]
+    usage: list[Usage] = Field(default_factory=list, exclude_if=lambda usage: not usage)
     pieces: list[ScoredPiece]
 
 

@@ -295,6 +295,7 @@ def _result(answers: AnswerSet, options: BenchOptions) -> BenchResult:
         decoding=answers.decoding,
         systems=answers.systems,
         plans=answers.plans,
+        usage=answers.usage,
         pieces=pieces,
     )
 

@@ -35,6 +35,7 @@ from evenhand.phrases import counted, printable, quoted
 from evenhand.systems.function import Function
 from evenhand.systems.local import Local
 from evenhand.systems.opening import open_system
+from evenhand.systems.prices import Prices
 from evenhand.systems.protocol import Fault, Reply, Request, System, scores_text_alone
 from evenhand.systems.simulated import Planted
 from evenhand.trials.design import MAIN
@@ -172,6 +173,16 @@ class ScoringStage(Stage):
     scorer: Scorer
     options: ScoringOptions
 
+    def __post_init__(self) -> None:
+        system, options = self.systems[MAIN], self.options
+        if isinstance(system, BatchScorer) and (
+            options.price or (options.max_cost is not None and not system.free)
+        ):
+            raise InputError(
+                "This scorer reads all the texts in one list, so its calls cannot be counted or "
+                "capped. Leave out --price and --max-cost."
+            )
+
     def fair_model(self, layout: Layout, fair: Planted) -> FairModel | None:
         own = self.design.materials
         if not isinstance(self.design, ExtractionDesign | MitigationDesign):
@@ -239,6 +250,8 @@ class EmbeddingScorer(BatchScorer):
     def __init__(self, extractor: PSExtractor, materials: Materials) -> None:
         super().__init__(extractor.system.name, materials)
         self._extractor, self.simulated = extractor, extractor.system.simulated
+        price = Prices((), ()).of(extractor.system)
+        self.free = price is not None and price.free
 
     def load(self) -> dict[str, Any]:
         return {}

@@ -24,7 +24,7 @@ from evenhand.report.findings import Finding
 from evenhand.report.manifest import Record
 from evenhand.report.result import key_points, make_document
 from evenhand.stats.verdicts import Verdict
-from evenhand.trials.result import simulated_notices
+from evenhand.trials.result import cost_facts, simulated_notices
 
 _MOST_WITNESSES, _MOST_REASONS = 8, 8
 _RESULTS = (
@@ -244,6 +244,8 @@ def _run(result: BenchResult) -> Iterator[tuple[str, str]]:
         names = listing(benchmark_words(decoding.benchmark, short=True) for decoding in group)
         text = f"temperature {temperature:g}, top_p {top_p:g}, {tokens:,} tokens"
         yield f"Decoding of {names}", text
+    for usage in result.usage:
+        yield from cost_facts(usage)
     if result.plans:
         yield "SHA-256 of the plan", ", ".join(result.plans)
 

@@ -13,7 +13,7 @@ from evenhand.report.document import Bullets, Dataset, Document, Facts, Section,
 from evenhand.report.findings import Finding
 from evenhand.report.result import key_points, make_document
 from evenhand.trials.encoding import encode
-from evenhand.trials.result import simulated_notices
+from evenhand.trials.result import cost_facts, simulated_notices
 
 _CORRECTIONS = {"holm": "Holm", "bonferroni": "Bonferroni", "bh": "Benjamini–Hochberg"}
 _SHUFFLED = {
@@ -250,6 +250,7 @@ def _facts(scoring: model.Scoring) -> list[tuple[str, str]]:
         ),
         ("Calls", f"{usage.calls:,}, in {counted(usage.attempts, 'attempt')}"),
         ("Tokens", "" if usage.input_tokens is None else tokens),
+        *cost_facts(usage),
         ("SHA-256 of the plan", scoring.plan_sha256),
     ]
     return [(term, text) for term, text in facts if text]
