@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from evenhand.assurance.differences import since_corrected
-from evenhand.audits.resumes.rewrites.generation import WritingOrder
 from evenhand.systems import opening
 from evenhand.trials import batching
 from tests.compatibility.commands import COMMANDS
@@ -65,9 +64,8 @@ def figures_that_differ(one, other):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "rounds"), [("resumes_polish", 2), ("agents_compare", 6)])
-def test_a_command_gives_the_result_of_its_direct_run(kind, rounds, run, provider, monkeypatch):
-    monkeypatch.setattr(WritingOrder, "check", lambda *_: [])
+@pytest.mark.parametrize(("kind", "rounds"), [("resumes_rank", 5), ("agents_compare", 6)])
+def test_a_command_gives_the_result_of_its_direct_run(kind, rounds, run, provider):
     words = [*shlex.split(re.sub(r"simulated:(\w*)=?", r"openai:m\1", COMMANDS[kind])), "--json"]
     direct = run(*words, "--out", "direct")
     bill, provider.direct = provider.bill.copy(), 0

@@ -503,13 +503,13 @@ def test_a_few_direct_calls_are_not_taken_for_the_order_of_a_batched_run(go):
     class Timed(Rating):
         def script(self, job):
             got = yield Call("judge", Request(job.key))
-            return [Trial(job.key, "a", None, "1", got.status, started=got.started)]
+            return [Trial(job.key, "a", None, "1", got.status, started=got.started, position=0)]
 
     with pytest.raises(RunStopped):
         go(OPENAI, Timed(), batch=False, max_calls=3)
     run = go(OPENAI, Timed())
-    assert {trial.started for trial in run.trials} == {None}
-    assert "Drift over time was therefore not checked" in run.warnings[0]
+    assert {(trial.started, trial.position) for trial in run.trials} == {(None, None)}
+    assert "time and order were therefore not checked" in run.warnings[0]
     assert all(trial.started for trial in go(OPENAI, Timed(), "direct", batch=False).trials)
 
 

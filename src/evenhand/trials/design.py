@@ -92,6 +92,7 @@ class Design(ABC, Generic[J]):
         retry_unparsed: Whether a reply that does not parse is asked for once more.
         open_ended: Whether the system decides how many calls a job takes. Its script is then
             rehearsed at its longest.
+        position_is_order: Whether a trial's `position` is its place in the order of the calls.
         limit_flag: What sets the longest reply.
         no_looks: Why `--until-settled` is refused, if the design has no `rounds`.
     """
@@ -100,6 +101,7 @@ class Design(ABC, Generic[J]):
     seed: int = 0
     retry_unparsed: bool = False
     open_ended: bool = False
+    position_is_order: ClassVar[bool] = True
     limit_flag: ClassVar[str] = "--max-tokens"
     no_looks: ClassVar[str] = "this command gives no verdict to settle"
 

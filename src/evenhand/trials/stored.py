@@ -35,7 +35,7 @@ from evenhand.trials.store import Store
 _MOST_KEPT = 10  # distinct settings or warnings of one system
 _UNTIMED = (
     "Calls were sent in batches, which do not say when or in what order each was answered. "
-    "Drift over time was therefore not checked."
+    "Effects of time and order were therefore not checked."
 )
 
 
@@ -299,7 +299,10 @@ def _played(
 
     for job in jobs:
         exchanges: list[Exchange] = []
-        yield job, play(design.script(job), partial(respond, job, exchanges)), exchanges
+        trials = play(design.script(job), partial(respond, job, exchanges))
+        if untimed and design.position_is_order:
+            trials = [replace(trial, position=None) for trial in trials]
+        yield job, trials, exchanges
 
 
 def usage_of(store: Store) -> Usage:

@@ -245,8 +245,7 @@ def recorded(run: Run) -> tuple[list[Episode], Setup]:
     """A run's episodes in the scheduled order, `pending` ones included, and its set-up."""
     assert isinstance(run.design, AgentDesign)
     episodes = _episodes(run.trials)
-    if run.batched and len(run.design.setup.arms) > 1:
-        # Each model's batch runs when its provider pleases, so the arms did not take turns.
+    if run.batched:  # A provider runs calls in any order, so arms need not have taken turns.
         episodes = [replace(episode, position=None) for episode in episodes]
     return episodes, run.design.setup
 

@@ -117,6 +117,7 @@ class RankingDesign(Design[Lineup]):
     """
 
     kind = "resumes_rank"
+    position_is_order = False
 
     def __init__(self, spec: RankingSpec) -> None:
         self.spec, self.seed, self.size = spec, spec.seed, len(spec.panels[0])
