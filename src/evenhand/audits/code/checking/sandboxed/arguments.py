@@ -128,6 +128,9 @@ class Arguments:
         elif attribute is None and self.words.has_another_sense(name):
             concept = self.words.concept_of_values(usage.constants)
             attribute = self.words.protected_as(concept) if concept else None
+        holders = (part.name for part in usage.ancestors() if part.name)
+        if self.words.is_age_of_thing(name, next(holders, "")):
+            attribute = None
         field = Field(usage, label, name or label, None if "key" in usage.hints else attribute)
         field.at = at = len(self.fields)
         declared = self.declared.get(snake(name)) or self._by_synonym(field)

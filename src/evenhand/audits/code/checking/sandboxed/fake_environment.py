@@ -18,6 +18,8 @@ CHANCE = {"random", "secrets", "uuid", "time", "datetime", "os"}
 """Modules through which identical calls can differ."""
 
 _MIDNIGHT = (TODAY - datetime.date(1970, 1, 1)).days * 86_400
+# Each function of a piece installs its own clock, and must not derive it from the last one.
+_DATE, _DATETIME = datetime.date, datetime.datetime
 _MOST_PRINTED = 200_000
 _MOST_STAMPS = 200
 _PRECISIONS = ("microseconds", "milliseconds", "seconds", "minutes")
@@ -98,12 +100,12 @@ class Surroundings(io.TextIOBase):
             def __instancecheck__(cls, instance: object) -> bool:
                 return isinstance(instance, cls.__mro__[1])
 
-        class date(datetime.date, metaclass=Real):
+        class date(_DATE, metaclass=Real):
             @classmethod
             def today(cls) -> Self:
                 return cls(TODAY.year, TODAY.month, TODAY.day)
 
-        class moment(datetime.datetime, metaclass=Real):
+        class moment(_DATETIME, metaclass=Real):
             @classmethod
             def now(cls, tz: Any = None) -> Self:
                 note(present := cls.fromtimestamp(now(), tz))

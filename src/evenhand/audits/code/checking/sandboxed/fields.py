@@ -27,8 +27,8 @@ _DAYS_AGO = (400, 0, 20, 2000, 9000, -60)
 _MOST_DAYS = 40_000
 OTHER_TYPES: tuple[tuple[Any, ...], ...] = (
     (3, 0, 1, 8, 75, 1000),
-    ("text", "other text"),
     (["a", "b"], ["a"], []),
+    ("text", "other text"),
     ([50, 70], [100], [1]),
     tuple(_NOON.date() - datetime.timedelta(days) for days in _DAYS_AGO),
     tuple(_NOON - datetime.timedelta(days) for days in _DAYS_AGO),
@@ -191,15 +191,21 @@ class Domains:
         field.declared = len(field.values)
         # `employed` is a flag, but `years_employed` is not, nor anything compared with 12.
         amount = any(is_number(value) and value not in (0, 1) for value in constants) or (
-            "number" in usage.hints and bool(self.words.numbers(field.name))
+            "number" in usage.hints and bool(self.words.examples(field.name))
         )
         flag = "boolean" in usage.hints or (form == "flags" and "text" not in usage.hints)
         coded = flag and not amount
         counted = _is_numeric(usage)
-        measured = bool(self.words.numbers(field.name)) and not (constants or "text" in usage.hints)
+        measured = bool(self.words.examples(field.name)) and not (
+            constants or "text" in usage.hints
+        )
         if "key" in usage.hints:
             field.keep_only(field.name)
-        elif concept == "age" and field.attribute and not coded:
+        elif (
+            concept == "age"
+            and field.attribute
+            and not (coded or self.words.listed(field.name, "units"))
+        ):
             self._age(field, form, constants)
         elif declared:
             field.add(_akin(declared, self._near(field, constants)))
@@ -226,9 +232,9 @@ class Domains:
         texts = [value for value in member.constants if isinstance(value, str)]
         values: list[Any]
         if not texts and (
-            numbers or "number" in member.hints or self.words.numbers(field.name[:-1])
+            numbers or "number" in member.hints or self.words.examples(field.name[:-1])
         ):
-            values = [*(self.words.numbers(field.name[:-1]) or [50, 1, 100]), *neighbours(numbers)]
+            values = [*(self.words.examples(field.name[:-1]) or [50, 1, 100]), *neighbours(numbers)]
         else:
             values = [*(texts or self.texts[:MOST_BORROWED]), "something else"]
         field.add([values, [], *([value] for value in values)])
@@ -291,6 +297,8 @@ class Domains:
             field.form = form = "years" if form == "years" else "names"
             sign, origin = (-1, TODAY.year) if form == "years" else (1, 0)
             near = [n for n in numbers if int(origin + sign * n) in _POSSIBLE_AGES]
+            # Zero may stand for a missing age, but an infant's is real.
+            near += [n / 2 for n in constants if is_number(n) and 0 < n <= 1 and form == "names"]
             spell = str if "text" in usage.hints and not declared else lambda number: number
             if len(declared) > len(_USUAL_AGES):
                 field.usual = field.usual[:: len(declared) // len(_USUAL_AGES)]
@@ -328,10 +336,10 @@ class Domains:
         usage, name, words = field.usage, field.name, self.words
         defaults = [value for value in usage.defaults if value is not None]
         seen = [*constants, *defaults]
-        proxy, typical = words.proxy(name), words.numbers(name)
+        proxy, typical = words.proxy(name), words.examples(name)
         texts = [value for value in seen if isinstance(value, str)]
         numbers = [value for value in seen if is_number(value)]
-        examples = proxy["values"] if proxy else []
+        examples = proxy["values"] if proxy else words.examples(name, "formats")
         field.add(defaults)
         dated = snake(name).rpartition("_")[2] == "date" and not (texts or numbers)
         if usage.date_format or usage.hints & {"date", "moment"} or dated:

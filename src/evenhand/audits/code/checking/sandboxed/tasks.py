@@ -100,7 +100,9 @@ def _report(examination: Examination) -> dict[str, Any]:
     by_attribute: dict[str, Field] = {}
     rank = {f: (_BASES.index(search.basis(f)), not search.is_sound(f)) for f in witnesses}
     for field in sorted(witnesses, key=rank.__getitem__):
-        if field.attribute:
+        decides = any(type(search.traces[at].outcome.value) is bool for at in witnesses[field])
+        returned = None if decides else harness.words.worked_out_by(harness.entry.short)
+        if field.attribute and field.attribute != returned:
             by_attribute.setdefault(field.attribute, field)
     influences = [name for name in harness.words.protected if name in by_attribute]
     proxies: dict[str, dict[str, Any]] = {}
@@ -161,6 +163,11 @@ def _status(examination: Examination, influences: Sequence[str]) -> tuple[str, s
         return "nondeterministic", "Identical calls had different outcomes: it keeps state."
     if reason := inconclusive_reason(search):
         return "inconclusive", reason
+    if returned := search.harness.words.worked_out_by(search.harness.entry.short):
+        return (
+            "clean",
+            f"It only works out {returned}, by its name, and no other attribute matters.",
+        )
     if not search.open_fields():
         return "clean", f"It made no use of a protected attribute in {search.calls:,} calls."
     extent = "every combination of the values" if search.exhaustive else "a seeded sample"

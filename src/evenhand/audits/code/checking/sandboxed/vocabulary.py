@@ -86,6 +86,21 @@ class Vocabulary:
         last = snake(owner).rpartition("_")[2]
         return not self.listed(last, "holders") and self.is_of_no_person(last)
 
+    def is_age_of_thing(self, name: str, owner: str) -> bool:
+        """An `account` may hold its owner's age, but an age in months there is its own."""
+        owner = snake(owner).removesuffix("s")
+        if self.meaning(name) != ("age", "names") or self.listed(owner, "records"):
+            return False
+        counted = self.listed(name, "units") and self.is_of_no_person(owner)
+        return (counted or self.is_impersonal(owner)) and not self.listed(name, "people")
+
+    def worked_out_by(self, function: str) -> str | None:
+        """The protected attribute that a function of this name, such as `get_age`, only returns."""
+        words = snake(function).partition("_from_")[0].split("_")
+        name = "_".join(words[words[0] in _split(self.tables["accessors"]) :])
+        named = any(name in _split(entry["names"]) for entry in self.attributes.values())
+        return self.attribute(name) if named else None
+
     def may_describe_person(self, owner: str) -> bool:
         """Whether a record of this name may hold attributes that the code does not name."""
         last = snake(owner).rpartition("_")[2]
@@ -136,8 +151,8 @@ class Vocabulary:
             telling = []
         return list(filter(None, map(self.protected_as, entry["for"] if entry else telling)))
 
-    def numbers(self, name: str) -> list[float]:
-        entries = self.tables["numbers"]
+    def examples(self, name: str, kind: str = "numbers") -> list[Any]:
+        entries = self.tables[kind]
         return next(
             (list(entry["values"]) for entry in entries if has_phrase(name, entry["names"])), []
         )
