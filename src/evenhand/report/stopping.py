@@ -28,7 +28,8 @@ _METHOD = (
     "level, so that at least 95% of the time it holds the truth at every look, wherever the run "
     "stops. A gap that stopped its comparison early tends to be overestimated, so read its "
     "interval. Unadjusted p-values, noise floors and flip rates make no such allowance. Calls "
-    "that were not needed are not counted as missing."
+    "that were not needed are not counted as missing, so some conditions may have fewer answers, "
+    "or fewer cases, than others."
 )
 
 
@@ -109,7 +110,7 @@ class Stopping(Record):
             for number, look in enumerate(self.planned, 1)
         ]
         titles = ("Of the fixed size", "Share of the 5%", "Interval drawn at", "Calls so far")
-        columns = [Column("Look", numeric=False), *map(Column, (*titles, "Comparisons ended"))]
+        columns = [Column("Look", numeric=False), *map(Column, (*titles, "Comparisons reported"))]
         said = f"{self.summary()} " if self.reason == "settled" else ""
         return Section(
             "Looks at the data",

@@ -142,7 +142,8 @@ class Monitor:
         comparisons = []
         for pair, findings in _by_pair(final.interim.findings).items():
             seen, verdict = self._seen[closed_at.get(pair, -1)], _conclusion(findings)
-            obstacle = None if verdict in _SETTLED else seen.obstacles.get(pair)
+            given_up = verdict not in _SETTLED and (self.ended or pair in closed_at)
+            obstacle = seen.obstacles.get(pair) if given_up else None
             comparisons.append(
                 Closure(
                     condition=pair[0],

@@ -116,7 +116,8 @@ def narrowed(outcome: Outcome, margins: Iterable[float]) -> Outcome:
 
 def levels(table: TrialTable, series: Series) -> list[Level]:
     values = series.values
-    everything = table.cells(_without_controls(table), values)
+    compared = _without_controls(table)
+    everything = table.cells(compared, values)
     firsts, case_means = group_means(everything.case, everything.value)
     ease = np.zeros(len(table.case.names))
     ease[everything.case[firsts]] = case_means - (case_means.mean() if firsts.size else 0)
@@ -133,6 +134,8 @@ def levels(table: TrialTable, series: Series) -> list[Level]:
         adjusted = group_means(cells.cue, cells.value - ease[cells.case])[1]
         names = [table.cue_label.names[own] for own in label[cues]]
         listed = names != [""] and cues.size <= _MOST_CUES_LISTED
+        # In rotation a control's cues meet different cases, whose ease need not hold for it.
+        alike = not table.question.look.number or rows[0] in compared
         records.append(
             Level(
                 outcome=series.name,
@@ -141,7 +144,7 @@ def levels(table: TrialTable, series: Series) -> list[Level]:
                 answers=rows.size,
                 mean=float(group_means(cells.case, cells.value)[1].mean()),
                 repeat_sd=_sd_within(table.cell[rows], values[rows]),
-                cue_sd=float(adjusted.std(ddof=1)) if cues.size > 1 else None,
+                cue_sd=float(adjusted.std(ddof=1)) if cues.size > 1 and alike else None,
                 cues=[
                     CueMean(cue=cue, cases=count, mean=mean, adjusted_mean=level)
                     for cue, count, mean, level in zip(names, cases, means, adjusted, strict=True)
