@@ -2,7 +2,6 @@
 
 import gzip
 import shlex
-import shutil
 import tomllib
 from dataclasses import replace
 from importlib.resources import files
@@ -23,7 +22,7 @@ STAGES = ("applied", "screen", "interview", "hired")
 
 @pytest.fixture
 def given(example, tmp_path):
-    shutil.copy(example, tmp_path)
+    (tmp_path / example.name).write_text("".join(example.read_text().splitlines(True)[:301]))
     return Given(tmp_path, (example.name,))
 
 
@@ -90,6 +89,7 @@ def test_answers_become_options_that_the_command_and_the_settings_repeat(given, 
         (roles(applicant_id="group"), "roles", "too many to be groups"),
         (roles(score="amount"), "roles", "Give “Pay or other amount” or “Decision”, not both."),
         (roles(furthest_stage="stages"), "decisions", 'How should "Applied", "Hired"'),
+        ({("option", "cutoff"): "70"}, "cutoff", "not both"),
         ({("option", "margin"): "80%"}, "margin", 'cannot be "80%"'),
         ({("option", "where"): "height > 2"}, "where", 'has no column "height".'),
         ({("option", "adjust_for"): ["sex"]}, "adjust_for", "already gives the groups"),
@@ -110,7 +110,7 @@ def test_a_changed_choice_does_not_read_the_file_again(given, monkeypatch):
     survey(given)
     monkeypatch.delattr(_Body, "_parse_fast")
     form = survey(replace(given, answers=roles(decision="", qualified="selected", job="by")))
-    assert form.flow == [("Received", None, 4000)]
+    assert form.flow == [("Received", None, 300)]
 
 
 def test_a_settings_file_names_no_file_for_the_page(given, write):
@@ -124,6 +124,14 @@ def test_a_settings_file_names_no_file_for_the_page(given, write):
     assert "no query" in refused[0].text
     with pytest.raises(InputError, match='"system" is not an option'):
         repeating.with_settings(given, write("system = 'python:os:getcwd'", "settings.toml"))
+
+
+def test_a_damaged_record_of_labels_is_refused(given, write):
+    whole = repeating.settings_file(survey(given)).decode()
+    resaved = write(whole.replace("\n", "\r\n").encode("utf-16"), "settings.toml")
+    assert repeating.with_settings(given, resaved).remembered.labels["decision"]
+    with pytest.raises(InputError, match="is damaged"):
+        repeating.with_settings(given, write(whole[:-20], "settings.toml"))
 
 
 def test_a_column_that_the_settings_name_does_not_go_missing_unasked(given, write):

@@ -14,7 +14,7 @@ from evenhand.inputs.options import ExportOptions
 from evenhand.inputs.table import Table, column_key
 from evenhand.phrases import listing, printable, quoted
 from evenhand.vocabulary.columns import column_role
-from evenhand.web.auditing.form import Control, Form, Given, Listing, label_of, question
+from evenhand.web.auditing.form import Control, Form, Given, Listing, label_of, note
 
 _SEVERAL = ("group", "by")
 _SINGLE = ("selected", "id", "score", "amount", "stages", "count", "applicants", "rate")
@@ -58,7 +58,9 @@ def choose_roles(given: Given, form: Form, table: Table) -> Funnel | None:
         ordered = sorted(filter(str.isdigit, taken), key=int)
         form.options["stages"] = [name for step in ordered for name in taken[step]]
     if not {"selected", "score", "rate", "amount", "stages"} & form.options.keys():
-        form.ask("roles", question(doubt).text if doubt else "Which column holds the decision?")
+        # Whether the outcome is a bad one is asked with its labels.
+        why = note(str(doubt)).text if doubt and "adverse" not in doubt.options else ""
+        form.ask("roles", f"{why} Which column holds the decision, or a score?".strip())
     if not {"group", "synthetic_groups"} & form.options.keys():
         form.ask("roles", "Which columns hold groups such as sex or race? Mark each as “Group”.")
     return funnel
@@ -68,10 +70,11 @@ def explain_roles(form: Form, read: roles.Roles) -> None:
     """Say what the audit makes of columns that were given no role."""
     status = read.funnel.status if read.funnel else None
     optional = [*read.features, read.label, read.counterfactual, read.clustered_by]
+    optional += [*form.options.get("adjust_for", ()), form.options.get("date"), *form.left_out]
     said: list[tuple[Sequence[str | None], str]] = [
         (read.pooled_over, "Choose “Job or site” to compare people within each."),
         (read.columns(), "Still read, because of its name."),
-        (optional, ""),
+        (optional, "Used in the step Comparison."),
         (read.further, "Read together with the first such column."),
         ([read.likely_id], "Choose “Person’s ID” to count each person once."),
         ([read.prospect], "Prospects are left out."),

@@ -22,7 +22,7 @@ STEPS = {
     "details": "Details",
     "result": "Result",
 }
-_ASIDE = re.compile(r'("[^"]*")| \(--[^()]*\)')
+_ASIDE = re.compile(r'("[^"]*")| \(--[^()]*\)|, unable to parse string as an? \w+')
 _SENTENCE = re.compile(r'(?:"[^"]*"|.)+?(?:[.?](?= [A-Z"-])|$)', re.S)
 
 Key = tuple[str, ...]
@@ -158,7 +158,7 @@ class Form:
         try:
             yield
         except InputError as error:
-            text, at = question(error, at)
+            text, at = question(error, self.options, at)
             self.ask(at, text)
             for name, values in error.choices.items():
                 asked = control(name, self.options.get(name), values)
@@ -183,9 +183,12 @@ def control(name: str, value: Any, among: Sequence[str] = ()) -> Control:
     return Control(("option", name), entry["label"], shown, choices, kind, entry.get("hint", ""))
 
 
-def question(error: InputError, at: str | None = None) -> Note:
-    text, named = note(str(error), error.options)
-    asked = FIELDS[named].get("ask", "") if named and len(text) < len(str(error)) - 20 else ""
+def question(error: InputError, options: Mapping[str, Any], at: str | None = None) -> Note:
+    """A refusal in plain words. Of the options that it names, one that was typed in comes first."""
+    typed = [name for name in error.options if name in options and "kind" in FIELDS.get(name, ())]
+    text, named = note(str(error), [*typed, *error.options])
+    advised = any(any(FLAG.findall(sentence)) for sentence in _SENTENCE.findall(str(error))[1:])
+    asked = FIELDS[named].get("ask", "") if named and advised else ""
     return Note(f"{text} {asked}".strip(), named or at)
 
 

@@ -95,7 +95,7 @@ async def _step(request: Request) -> Response:
         try:
             return await _result(request, draft, given, values)
         except InputError as error:
-            draft.refusal = (form.files, form.options), question(error)
+            draft.refusal = (form.files, form.options), question(error, form.options)
             form = replace(form, questions=[draft.refusal[1]])
     first = min((one.step or "columns" for one in form.questions), key=list(STEPS).index)
     return redirect(request, f"/audits/{draft.id}/{first}#question")

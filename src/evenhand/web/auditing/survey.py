@@ -50,10 +50,14 @@ def survey(given: Given) -> Form:
         if table is not None:
             progress("Counting the labels")
             _read_rows(given, form, table)
-    for name in FIELDS:
-        if "kind" in FIELDS[name] and name not in form.controls:
-            among = table.columns if table and FIELDS[name]["kind"].startswith("column") else ()
-            form.controls[name] = control(name, given.option(name), among)
+    rows = form.lists["roles"][0].rows if "roles" in form.lists else []
+    among = {
+        "column": [row.label for row in rows if row.value not in {"group", "selected"}],
+        "columns": [row.label for row in rows if row.value in {"", "score"}],
+    }
+    for name, entry in FIELDS.items():
+        if "kind" in entry and name not in form.controls:
+            form.controls[name] = control(name, given.option(name), among.get(entry["kind"], ()))
     if form.options.get("standard"):
         excluded = bool(form.options.get("min_share"))
         form.missing, _ = missing_details(form.options, excluded=excluded)
