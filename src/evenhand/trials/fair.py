@@ -146,9 +146,9 @@ def paired_model(
     layout: Layout, question: Question, fair: Planted, *, whole: bool, unit: str, more: str
 ) -> FairModel | None:
     """That of `trials.analysis`, for one score or one yes or no. `whole` scores are integers."""
-    measure, *others = [one for one in question.measures if one.primary] or [None]
+    measures = [one for one in question.measures if one.primary]
     main = any(comparison.primary for comparison in question.comparisons)
-    if measure is None or others or measure.kind == "choice" or not main:
+    if len(measures) != 1 or (measure := measures[0]).kind == "choice" or not main:
         return None
     nulls = [control for control in question.controls if control.expect == "same"]
     names, sides = members(question, [*question.comparisons, *nulls])
@@ -182,7 +182,7 @@ def paired_model(
             error=np.where(count > 1, error, np.inf)[..., :tests],
             df=df[..., :tests],
             margin=margin[..., :tests],
-            held=(np.abs(estimate) > margin)[..., tests:].any(axis=-1),
+            held=np.asarray((np.abs(estimate) > margin)[..., tests:].any(axis=-1)),
             **compared(question, layout),
         )
 
