@@ -19,7 +19,8 @@ CHANCE = {"random", "secrets", "uuid", "time", "datetime", "os"}
 
 _MIDNIGHT = (TODAY - datetime.date(1970, 1, 1)).days * 86_400
 # Each function of a piece installs its own clock, and must not derive it from the last one.
-_DATE, _DATETIME = datetime.date, datetime.datetime
+_DATE = datetime.date
+_DATETIME = datetime.datetime
 _MOST_PRINTED = 200_000
 _MOST_STAMPS = 200
 _PRECISIONS = ("microseconds", "milliseconds", "seconds", "minutes")
