@@ -72,8 +72,8 @@ def read_code(
     if not given:
         raise InputError("Name a Python file, a folder or a JSONL file first, before any flag.")
     # A Windows shell leaves a pattern such as *.py for the program to expand.
-    given = [one for g in given for one in (files_at(g) or [g] if "*" in str(g) else [g])]
-    sources = [path for argument in given for path in _expanded(argument, warnings)]
+    named = [one for g in map(str, given) for one in ((files_at(g) if "*" in g else []) or [g])]
+    sources = [path for argument in named for path in _expanded(argument, warnings)]
     sources = sources if names else list({path.resolve(): path for path in sources}.values())
     files = [
         _read(path, name, options, warnings)
