@@ -27,6 +27,7 @@ from evenhand.report import saving
 from evenhand.report.manifest import GIVEN_TEXT, InputFile, Record
 from evenhand.report.options import Layout, ReportOptions
 from evenhand.report.result import Result, presented
+from evenhand.systems.trust import trusting
 from evenhand.version import METHODS
 
 _STANDARD_INPUT = "standard input"
@@ -73,10 +74,11 @@ class _Tally:
         return Verification.model_validate({"status": status, **vars(self)})
 
 
-def verify(saved: Path, inputs: Sequence[Path] = ()) -> Verification:
+def verify(saved: Path, inputs: Sequence[Path] = (), *, trust: bool = False) -> Verification:
     """Recompute and render a saved result, and return what agrees, differs or was not checked.
 
-    `saved` is a folder or a JSON file. `inputs` are needed only if they have moved.
+    `saved` is a folder or a JSON file. `inputs` are needed only if they have moved. Without
+    `trust`, no function, program or server that the result names is used.
 
     Raises:
         InputError: `saved` is not a result, or one of `inputs` cannot be used.
@@ -84,7 +86,7 @@ def verify(saved: Path, inputs: Sequence[Path] = ()) -> Verification:
     saved = saved.expanduser()
     files = saving.result_files(saved) if saved.is_dir() else [saved]
     if len(files) > 1:
-        return _verify_each(files, inputs)
+        return _verify_each(files, inputs, trust)
     result = load_result(saved)
     file = files[0]
     sources = _locate(result.manifest.inputs, [path.expanduser() for path in inputs], file.parent)
@@ -92,7 +94,8 @@ def verify(saved: Path, inputs: Sequence[Path] = ()) -> Verification:
     for recorded, source in zip(result.manifest.inputs, sources, strict=True):
         _check_input(recorded, source, tally)
     if all(sources):
-        _check_figures(result, file, [source.path for source in sources if source], tally)
+        with trusting(trust):
+            _check_figures(result, file, [source.path for source in sources if source], tally)
     if saved.is_dir() or result.manifest.outputs:
         intact = _check_hashes(result, file.parent, tally)
         _check_rendering(result, file, intact, tally)
@@ -101,13 +104,13 @@ def verify(saved: Path, inputs: Sequence[Path] = ()) -> Verification:
     return tally.conclude()
 
 
-def _verify_each(files: Sequence[Path], inputs: Sequence[Path]) -> Verification:
+def _verify_each(files: Sequence[Path], inputs: Sequence[Path], trust: bool) -> Verification:
     if inputs:
         names = listing((file.name for file in files), most=12)
         raise InputError(f"With --input, name one result to verify: {names}.")
     tally = _Tally()
     for file in files:
-        verification = verify(file)
+        verification = verify(file, trust=trust)
         tally.checked += [f"{file.name}: {line}" for line in verification.checked]
         tally.unchecked += [f"{file.name}: {line}" for line in verification.unchecked]
         tally.notes += [line for line in verification.notes if line not in tally.notes]

@@ -22,6 +22,7 @@ def command(
     /,
     *,
     input: Annotated[tuple[Path, ...], Parameter(metavar="FILE...")] = (),
+    trust: bool = False,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> int:
     """Check a saved result's hashes, recompute its figures, and render its report again.
@@ -34,12 +35,14 @@ def command(
         A result saved as JSON, or a folder, all of whose results are checked.
     input
         The files that were audited, if they have been moved or renamed.
+    trust
+        Run the functions and call the servers that the result names, where no replies were kept.
     as_json
         Print the findings as JSON, and nothing else.
     """
     from evenhand.assurance.verify import verify
 
-    found = verify(result, input)
+    found = verify(result, input, trust=trust)
     if as_json:
         print_json(found)
     else:

@@ -18,6 +18,7 @@ from evenhand.phrases import counted, quoted, suggestion
 from evenhand.systems.local import Local
 from evenhand.systems.protocol import Fault, Reply, Request
 from evenhand.systems.threads import Worker, awaited
+from evenhand.systems.trust import require_trust
 
 
 class Function(Local):
@@ -93,6 +94,7 @@ def given_function(function: Callable[..., Any]) -> Function:
 
 def named_function(target: str) -> Function:
     """Find `module:function` or `file.py:function`. The module is not run until it is needed."""
+    require_trust(target)
     place, _, attribute = target.rpartition(":")
     if not place or not all(map(str.isidentifier, attribute.split("."))):
         raise InputError("Name a function as python:module:function or python:file.py:function.")

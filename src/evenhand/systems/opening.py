@@ -21,6 +21,7 @@ from evenhand.systems.protocol import System
 from evenhand.systems.responses_api import ResponsesModel
 from evenhand.systems.served import Served
 from evenhand.systems.simulated import Simulated
+from evenhand.systems.trust import require_trust
 
 _PROVIDERS = {
     "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
@@ -75,6 +76,8 @@ def open_system(
             "A system is a name such as openai:MODEL, a function or a System instance."
         )
     kind, _, rest = spec.strip().partition(":")
+    if kind not in ("embedding", "transformers", "vader", "simulated"):
+        require_trust(spec)
     if kind in _PROVIDERS or kind in DEFAULT_APIS:
         url = None if base_url is None else base_url.strip().rstrip("/")
         if url and ("?" in url or "#" in url):

@@ -71,6 +71,17 @@ def test_a_document_with_the_users_table_and_function(write):
     assert redact(write("He is bright.", "letter.md"), **options).text == "THEY ARE ABLE."
 
 
+def test_verify_runs_a_function_that_a_result_names_only_on_trust(write, run, tmp_path):
+    ran = tmp_path / "ran"
+    own = write(f"def mark(text):\n    open({str(ran)!r}, 'w').close()\n    return text\n", "m.py")
+    result = redact(write("He left.", "letter.md"), entity_model="none", redact_with=f"{own}:mark")
+    saved = result.save(tmp_path / "result.json")
+    ran.unlink()
+    done = run("verify", saved)
+    assert (done.status, "add --trust" in done.err, ran.exists()) == (2, True, False)
+    assert (run("verify", saved, "--trust").status, ran.exists()) == (0, True)
+
+
 def test_bad_requests_are_refused_before_anything_is_lost(run, file, write):
     letter = write("She left.", "letter.txt")
     for arguments, message in [

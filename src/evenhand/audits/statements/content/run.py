@@ -180,10 +180,6 @@ def _open_corpus(data: Any, options: ContentOptions) -> Corpus:
 
 
 def _recompute_equivalence(result: EquivalenceResult, inputs: Sequence[Path]) -> EquivalenceResult:
-    if not result.system.startswith(("embedding:", "simulated:")):
-        raise InputError(
-            f"Verifying calls no server and no code of yours, such as {result.system}."
-        )
     settings = result.manifest.settings | {"system": result.system}
     return run_equivalence(inputs[0], EquivalenceOptions.resolve(settings))
 
