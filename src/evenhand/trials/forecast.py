@@ -66,6 +66,8 @@ def _mean_calls(runs: Course, question: Question, calls: Calls) -> float:
     """A condition is run while a comparison needs it, and a control until the first one passes."""
     first = np.min(list(runs.closed.values()), axis=0)
     ends = {(c.condition, c.reference): first for c in question.controls} | runs.closed
+    for crossing in question.crossings:  # It gets no calls for its own sake.
+        ends.pop((crossing.condition, crossing.reference), None)
     needed: dict[str, list[np.ndarray]] = {}
     for pair, end in ends.items():
         for name in (name for side in pair for name in question.unions.get(side, [side])):
