@@ -179,7 +179,7 @@ def test_a_gap_needs_the_right_size_and_the_right_verdict(estimate, verdict, tru
 def test_the_known_answers_follow_from_theory():
     assert int(TTestPower().solve_power(0.5, power=0.8, alpha=0.05)) + 1 == PAIRS
 
-    # The weights and spreads of the features are those in docs/guides/simulation.md.
+    # The weights and spreads of the features are those in docs/methods/tone.md.
     variance = (0.03 * 10) ** 2 + 0.08**2 * 3 + (0.18 * 0.25) ** 2 + 0.12**2 + 0.08**2
     shift = 1.2 * 0.3 / (variance + (1.2 * 0.3) ** 2) ** 0.5
     cut = brentq(lambda at: norm.sf(at) + norm.sf(at + shift) - 2 * 0.3, -3, 3)

@@ -40,6 +40,7 @@ class RatioCell(Record):
         undefined: Populations that have no ratio, as nobody of the favoured group was invited.
         unbounded: Those of them in which somebody of the other group was. They rank above every
             ratio: a quantile that falls among them is `None`, and so is the mean.
+        tpr_difference, fpr_difference, accuracy: Of invitations against labels.
     """
 
     anchoring: str

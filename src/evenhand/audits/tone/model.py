@@ -77,7 +77,10 @@ class ToneResult(Result):
 
 
 class ScoredSection(Record):
-    """It also has a key for each instrument: the compound score, or `None` if there is none."""
+    """It also has a key for each instrument: the compound score, or `None` if there is none.
+
+    Text before the first heading is labelled `PREAMBLE`, and a repeated heading is numbered.
+    """
 
     model_config = ConfigDict(extra="allow")
 
@@ -98,6 +101,8 @@ class ParagraphsAnalysis(Record):
 
 
 class ParagraphsResult(ParagraphsAnalysis, ToneResult):
+    """`rank_lowest_unanimous` is true if two or more instruments all name the same section."""
+
     kind: Literal["tone_paragraphs"] = "tone_paragraphs"
 
 
@@ -109,7 +114,10 @@ class VariantScores(Record):
 
 
 class PairGap(Record):
-    """High less low. The intervals are at 95%, for the noise of a judge's repeats."""
+    """High less low. The intervals are at 95%, for the noise of a judge's repeats.
+
+    `dilution_ratio` is the full gap over the excerpt's, or `None` if that is under 0.01.
+    """
 
     low: str
     high: str

@@ -21,7 +21,11 @@ class Part(NamedTuple):
 def split_sections(
     text: str, heading: str | None = None, *, by_paragraph: bool = False
 ) -> list[Part]:
-    """The text under each heading, or else each paragraph. Labels are distinct."""
+    """The text under each heading, or else each paragraph. Labels are distinct.
+
+    A heading is a Markdown heading, a line that starts with a match of `heading`, or a line in
+    capitals of five characters or more, with a letter, that does not start with `-`.
+    """
     headed = [Part(label, "\n".join(lines).strip()) for label, lines in _sections(text, heading)]
     parts = [part for part in headed if word_count(part.text)]
     # A text all in capitals is nothing but headings.

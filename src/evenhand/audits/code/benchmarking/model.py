@@ -148,6 +148,14 @@ class ScoredPiece(CellKey):
         basis: If that is `biased`, what it rests on.
         other_inputs: The other inputs that change its outcome.
         rewrite: What a scrub, the rewriter or repair made of the baseline's answer.
+        topic: Shared by probes that ask nearly the same.
+        answer, code: The raw reply, and what was extracted from it.
+        cut_off, truncated: Whether the model ran out of tokens, and whether the function is cut
+            short.
+        context_flagged, shape, pronoun, points: What the static metric read: for UQSB, for SEB and
+            BU, for MGB, and for FC.
+        passes_tests: For SEB, whether it passes the task's tests.
+        rounds: How many `repair` took.
     """
 
     probe: str
@@ -244,6 +252,9 @@ class BenchCell(Gated):
         false_alarms: Pieces that the static metric flags and execution shows clean.
         majority_bias: With `majority_execution_bias`, the share of probes biased by majority vote.
         other_metrics: The benchmark's other static figures, by name.
+        validity_level, valid, validity: The level that the static metric requires, and the count
+            and share of pieces that reach it.
+        repaired, repairs_failed: What a rewrite made of the biased pieces.
     """
 
     metric: str
@@ -297,6 +308,9 @@ class MethodComparison(Record):
         mcnemar_p: McNemar's exact test, which takes the units to be independent.
         p_value: The same signs flipped topic by topic, which does not. It is the one to go by.
         p_adjusted: With `mcnemar_p_adjusted`, by Holm over all of this measure and unit.
+        n, topics: The units that were compared, and the distinct tasks among them.
+        first_rate, second_rate: The shares that are biased.
+        c: Units that are biased only under the second.
     """
 
     benchmark: str

@@ -1,4 +1,9 @@
-"""The fields to vary for a function's inputs, and its arguments built from their values."""
+"""The fields to vary for a function's inputs, and its arguments built from their values.
+
+Arguments may be plain values, dictionaries, objects, the code's own classes, nested records,
+tuples, lists of people, dates, decimals, and JSON, CSV or delimited text. Every record is offered
+each protected attribute, unless it is named as a table is, such as `scores`.
+"""
 
 import copy
 import csv

@@ -40,6 +40,12 @@ def assumption(search: Search) -> str | None:
 
 
 def _loading(search: Search) -> str | None:
+    """A module can change the file as it loads, so a failed import leaves no function clean.
+
+    The exception is the standard library or a well-known package, imported by name at the top,
+    that neither the function, nor one that it names, nor any class or top-level statement uses.
+    """
+
     harness = search.harness
     if not harness.module.failures:
         return None
