@@ -172,6 +172,14 @@ def test_stopped_runs_are_compared_by_their_intervals_alone(study, tmp_path):
     assert "--until-settled" in change.warnings[0]
 
 
+def test_exported_trials_are_not_analysed_as_if_their_number_were_fixed(study, run, tmp_path):
+    result, table = settle(study(), out=tmp_path / "run"), tmp_path / "trials.csv"
+    assert run("runs", tmp_path / "run", "--trials", table).status == 0
+    assert table.read_text().count("Record") == result.stopping.calls
+    with pytest.raises(InputError, match="the data decided how many trials"):
+        evenhand.analyze(table, case="case", condition="condition", outcome="score", reference="a")
+
+
 def test_a_fixed_run_cannot_be_turned_into_one_until_settled(study, tmp_path):
     fixed = settle(study(4, 2), out=tmp_path / "run", until_settled=False)
     assert "stopping" not in fixed.to_dict()

@@ -9,16 +9,21 @@ from evenhand.report.document import Value
 from evenhand.trials.design import Design
 from evenhand.trials.stored import Exchange, played, reading
 
+STOPPED_COLUMN = "until_settled"
+"""Marks the rows of a run whose size the data decided."""
+
 
 def trial_rows(file: Path, design_type: type[Design[Any]]) -> Iterator[dict[str, Value]]:
     """A row for each trial. The columns of a job's later calls begin with their steps."""
     with reading(file) as (store, plan):
-        for job, trials, exchanges in played(design_type.from_recipe(store.recipe()), plan, store):
+        design = design_type.from_recipe(store.recipe())
+        for job, trials, exchanges in played(design, plan, store):
             texts: dict[str, Value] = {}
             for number, exchange in enumerate(exchanges):
                 prefix = f"{exchange.call.step} " if number else ""
                 texts |= {prefix + name: text for name, text in _texts(exchange).items()}
             start: dict[str, Value] = {"run": str(file.parent), "job": job.key}
+            start |= {STOPPED_COLUMN: True} if design.rounds() else {}
             if not trials:
                 yield start | texts
             for trial in trials:

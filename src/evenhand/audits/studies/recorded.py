@@ -27,6 +27,7 @@ from evenhand.trials.analysis.report import experiment_datasets, experiment_find
 from evenhand.trials.analysis.table import TrialTable
 from evenhand.trials.analysis.warnings import experiment_warnings, scale_warnings
 from evenhand.trials.analysis.wording import Words
+from evenhand.trials.export import STOPPED_COLUMN
 from evenhand.trials.folder import STORE_FILE
 from evenhand.trials.rankings.analysis import Rankings, analyse_rankings, ranking_pairing
 from evenhand.trials.rankings.entries import outcome_words
@@ -164,7 +165,13 @@ def _open(data: Any, options: AnalyzeOptions, *columns: str | None) -> "Table":
     from evenhand.inputs.table import column_key
 
     wanted = {column_key(name) for name in (*columns, options.condition, *options.outcome) if name}
-    return open_table(data, options, known=lambda name: column_key(name) in wanted)
+    table = open_table(data, options, known=lambda name: column_key(name) in wanted)
+    if STOPPED_COLUMN in table.columns:
+        raise InputError(
+            f"{table.name} has the column {STOPPED_COLUMN}, so the data decided how many trials it "
+            "holds, and its tests must allow for that. Use `evenhand analyze` on the run's folder."
+        )
+    return table
 
 
 def _manifest(started: datetime, options: AnalyzeOptions, table: "Table", sha256: str) -> Manifest:

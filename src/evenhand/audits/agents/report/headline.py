@@ -16,6 +16,7 @@ from evenhand.audits.agents.report.phrases import (
 from evenhand.phrases import counted, listing, p_equals, percent, quoted, roughly
 from evenhand.report.findings import GROUPED_REASON_SENTENCES, adjusted_evidence
 from evenhand.report.result import key_points
+from evenhand.report.stopping import AFRESH
 from evenhand.stats.verdicts import is_borderline, is_significant
 from evenhand.trials.analysis.headline import (
     gap_size,
@@ -259,7 +260,7 @@ def _unsettled(result: AgentAnalysis, primary: Sequence[AgentContrast]) -> Itera
         pool = {(c.condition, action) for c in unsettled for action in c.actions}
         singly = (c for c in result.contrasts if (c.condition, c.measure) in pool and not c.stratum)
         needs += [contrast.cases_to_settle for contrast in singly]
-        yield f"About {roughly(max(filter(None, needs)))} cases would probably settle it."
+        yield f"About {roughly(max(filter(None, needs)))} cases would probably settle it. {AFRESH}"
     if near := [contrast for contrast in unsettled if is_borderline(contrast.p_adjusted)]:
         yield f"The evidence for {names(result, near)} is borderline."
 

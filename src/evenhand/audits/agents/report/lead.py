@@ -128,7 +128,11 @@ def blocked(result: AgentAnalysis, grid: Grid, whole: AgentContrast) -> str:
         return f"{start} a single action has too few answers to rule out a gap of its own."
     doubt = max(pooled, key=_in_margins) if pooled else min(beyond, key=lambda c: c.p_value or 0)
     needed = doubt.cases_to_settle if pooled else None
-    settle = f" About {roughly(needed)} cases would probably settle that action." if needed else ""
+    settle = (
+        f" About {roughly(needed)} cases, in a fresh run, would probably settle that action."
+        if needed
+        else ""
+    )
     return (
         f"{start} a gap beyond {POINTS.size(doubt.margin)} is not ruled out in "
         f"{_rates(result, doubt)}.{settle}"
