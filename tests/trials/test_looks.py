@@ -138,6 +138,12 @@ def test_cues_that_differ_too_much_end_the_run_early_with_what_would_help(study)
     assert "more cases or cues would help" in result.stopping.summary()
 
 
+def test_a_system_that_answers_twins_alike_is_not_asked_again_and_again(study):
+    few, enough = (settle(study(cases), "noise=0") for cases in (10, 30))
+    assert (few.stopping.reason, few.stopping.looks) == ("cannot_settle", 2)
+    assert (enough.verdict, enough.stopping.looks) == ("within_margin", 1)
+
+
 def test_a_noisy_system_is_run_past_the_fixed_size(study):
     file, noisy = study(30, 1), "noise=3,seed=1"
     assert studies.run(file, system=f"simulated:{noisy}").verdict == "inconclusive"

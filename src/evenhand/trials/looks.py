@@ -226,7 +226,7 @@ class Monitor:
 
     def _obstacles(self, look: Look, interim: Interim) -> dict[Pair, Obstacle]:
         """What keeps each open comparison from being settled, where later looks will not help."""
-        deciding, found = _deciding(interim), {}
+        deciding, found = _deciding(interim), dict[Pair, Obstacle]()
         tests = sum(map(_is_main, interim.findings))
         past_fixed = self.rounds.after[look.number - 1] > self.rounds.fixed
         barred = _BAR_PASS | ({"control_unclear"} if past_fixed else set())
@@ -238,8 +238,8 @@ class Monitor:
                 continue  # it may yet be waived, though it can never be settled
             floors = [interim.irreducible.get((f.outcome, *pair), 0.0) for f in unsettled]
             chances = [
-                self._chances(f, look, *more, tests)
-                for f, *more in zip(unsettled, floors, strict=True)
+                self._chances(f, look, floor, tests)
+                for f, floor in zip(unsettled, floors, strict=True)
             ]
             reasons = {finding.reason for finding in unsettled}
             checked = bool(reasons & {*barred, *_BAR_ANY, "control_failed"})

@@ -211,6 +211,8 @@ class Rotation:
     ) -> float:
         """The variance of an estimate after endless rounds, or less where that is not yet known."""
         repeat_sd, cases = noise(analysis.levels, contrast.outcome)[0], len(self._place)
+        if contrast.tied == contrast.cases:  # the interval is all allowance for unseen cases
+            return ((contrast.standard_error or 0) * contrast.cases / cases) ** 2
         if repeat_sd is not None and max(passes, 1) >= max(contrast.cues):
             answers = {
                 v.condition: v.answers for v in analysis.levels if v.outcome == contrast.outcome

@@ -37,6 +37,7 @@ _UNTIMED = (
     "Calls were sent in batches, which do not say when or in what order each was answered. "
     "Effects of time and order were therefore not checked."
 )
+_TRIED_AGAIN = "Resuming the run tries again after time-outs and server errors."
 
 
 class SystemUsed(Record):
@@ -236,7 +237,7 @@ def read_run(
     ]
     noted = [text for name in ("warnings", "amendments") for text in store.fact(name) or ()]
     noted += [_UNTIMED] if was_batched(store) else []
-    warnings = [*noted, *seen.warnings, *_cautions(seen, systems)]
+    warnings = [*noted, *seen.warnings, *_cautions(seen, systems, retries=not monitor)]
     usage, complete = _with_earlier_stages(usage_of(store), store), not seen.pending
     return Run(
         design, plan, trials, systems, usage, warnings, complete, file, 0, kept or None, monitor
@@ -353,7 +354,7 @@ class _Seen:
             self.warnings |= dict.fromkeys(reply.warnings)
 
 
-def _cautions(seen: _Seen, systems: Sequence[SystemUsed]) -> Iterator[str]:
+def _cautions(seen: _Seen, systems: Sequence[SystemUsed], *, retries: bool) -> Iterator[str]:
     for system in systems:
         if len(system.models) > 1:
             yield (
@@ -378,7 +379,7 @@ def _cautions(seen: _Seen, systems: Sequence[SystemUsed]) -> Iterator[str]:
             )
         yield (
             f"{counted(len(seen.failures), 'call')} got no reply, most often with {said} "
-            "Resuming the run tries again after time-outs and server errors."
+            + (_TRIED_AGAIN if retries else "A look has counted them, so they are not tried again.")
         )
 
 

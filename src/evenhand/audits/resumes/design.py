@@ -201,7 +201,7 @@ class ScoringDesign(Design[Showing]):
                 yield 1, [case], {at: range(1, self._replicates(texts[at]) + 1) for at in own}
             return
         for last, case, turns in self.rotation.visits(rounds):
-            versions, shown = defaultdict(list), defaultdict(list)
+            versions, shown = defaultdict(list), defaultdict[int, list[int]](list)
             for at in self._cases[case]:
                 versions[texts[at].condition].append(at)
             for (condition, own), turn in product(versions.items(), turns):
