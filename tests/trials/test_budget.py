@@ -67,7 +67,9 @@ def test_a_given_price(given, cost):
     assert price_of("openai:m,effort=low", given).cost(tokens) == pytest.approx(cost)
 
 
-@pytest.mark.parametrize("given", ["2.5", "-1,2", "1,2,3,4,5", "nan,1", "", "x=1,2", "openai:no"])
+@pytest.mark.parametrize(
+    "given", ["2.5", "2,50,10", "-1,2", "1,2,3,4,5", "nan,1", "", "x=1,2", "openai:no"]
+)
 def test_what_is_no_price_is_refused(given):
     with pytest.raises(InputError, match="--price"):
         price_of("openai:m", given)

@@ -194,6 +194,11 @@ def _parse(text: str) -> Price:
         rates = {"requests_kcount": 1000 * Decimal(fee[1])}
     elif len(rates) != len(numbers) or (len(rates) == 1 and any(rates.values())):
         raise InputError(f"--price cannot be {quoted(text)}. {_FORMS}")
+    if rates.get("cache_read_mtok", 0) > rates.get("input_mtok", 0):
+        raise InputError(
+            f"--price {quoted(text)} makes cached tokens dearer than others. Write decimals with a "
+            "point, as in 2.50,10."
+        )
     if not any(rates.values()):
         return Price("free, as given with --price")
     from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice

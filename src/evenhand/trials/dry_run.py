@@ -191,9 +191,9 @@ def priced(
             said.append(f"{name} costs {price}{', less for batches' if half else ''}.")
         elif system and runs_own_code(system):
             said.append(f"{name} is {price}.")
-        if answer and longer > usual:
-            said.append(
-                f"Each of its {counted(load.calls, 'call')} is taken to be {sent:,} tokens in, "
+        if usual and answer and longer > usual:
+            said[-1] += (
+                f" Each of its {counted(load.calls, 'call')} is taken to be {sent:,} tokens in, "
                 f"none cached, and {answer:,} out. Reasoning adds {dollars(longer - usual)} for "
                 "every 100 tokens a reply."
             )
