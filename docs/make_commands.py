@@ -13,8 +13,8 @@ OPENING = """\
 
 Every flag, as `--help` gives it. `docs/make_commands.py` writes this page. In Python, a flag is a
 keyword with underscores, and `--settings FILE.toml` can supply any of them. Exit statuses are in
-[results](results.md). The scripts `four-fifths` and `cohort-snapshot` are described with
-[`audit`](../guides/audit.md) and [`snapshot`](../guides/snapshot.md).
+[results](results.md). The scripts [`four-fifths`](logs.md#the-four-fifths-script) and
+[`cohort-snapshot`](../guides/snapshot.md) are described elsewhere.
 """
 
 

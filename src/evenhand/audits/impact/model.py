@@ -64,6 +64,19 @@ class ImpactRow(Record):
     `selected` and `rate` count the outcome as given. Every comparison is of the good outcome,
     which with `adverse` is not being selected. `withdrawn` are among the `undecided`. With
     clusters, the intervals, `p_adjusted` and `detectable` allow for them; the other tests do not.
+
+    Attributes:
+        impact_ratio: Of the `favourable_rate`s. `ci_low` and `ci_high` are its score interval.
+        below_four_fifths_strict: The plain rule against the highest rate of all.
+        z: The two-standard-deviation test, with `z_p`. `z_ir` tests the log ratio.
+        p_adjusted: The permutation test's. `p_holm` and `p_benjamini_hochberg` correct Fisher's p.
+        verdict: A `disparity` rests on `gap`. The reference has no other verdict.
+        adverse_ratio: The reference's rate of the bad outcome over the group's.
+        basis: Which of the two ratios was judged.
+        small: Under `--min-share`. `underpowered` is under 30 people.
+        detectable: The mildest true ratio that would be found with 80% power.
+        design_effect: The factor by which clusters raise the variance of the ratio.
+        reason: Why a figure is `None`, or a verdict is withheld.
     """
 
     group: list[str]
@@ -159,7 +172,8 @@ class StratifiedRow(Record):
     """One group against a reference, within strata, as `stats.StratifiedComparison` defines.
 
     `screened` is the judged ratio without the strata that pass nearly everyone through, where there
-    are such strata and the verdict rests on it.
+    are such strata and the verdict rests on it. `p_value` is Mantel and Haenszel's, `exact_p` the
+    multiple-pools test's, and `homogeneity_p` Breslow and Day's. The rest are as in a table's rows.
     """
 
     attributes: list[str]
@@ -503,7 +517,7 @@ class Selection(Record):
     """A way of selecting among those with a score, and its lowest ratio for a large group.
 
     `cutoff` selects scores at or above it, and is `None` for the decisions as they were made.
-    The changes are from those decisions.
+    The changes are from those decisions. `clears_four_fifths` is so whatever the margin.
     """
 
     cutoff: float | None
@@ -565,7 +579,11 @@ class Calibration(Record):
 
 
 class Errors(Record):
-    """Decisions against labels, for `n` people. Another `missing` have no label."""
+    """Decisions against labels, for `n` people. Another `missing` have no label.
+
+    `tpr` and `fpr` are the shares selected among labels of yes and of no. `precision` is the share
+    of yes among the selected, and `base_rate` among everyone.
+    """
 
     n: int
     missing: int
@@ -611,7 +629,10 @@ class ErrorRates(Record):
 
 
 class ProxyRow(Record):
-    """A numeric feature in one group. `correlation` is with being in it rather than another."""
+    """A numeric feature in one group. `correlation` is with being in it rather than another.
+
+    `standardised_difference` is over the standard deviation of all groups together.
+    """
 
     group: list[str]
     n: int
@@ -687,7 +708,9 @@ class AdjustedRow(Record):
     """One group against another, by regression.
 
     The means are rates of the outcome as given, or amounts. As in `ImpactRow`, `rate_ratio`,
-    `odds_ratio` and a difference of rates are of the good outcome.
+    `odds_ratio` and a difference of rates are of the good outcome. There is no odds ratio under
+    separation, or with under 20 people for each intercept, which biases it. A group gets a second
+    row if it has a disparity against another, or is unresolved against the best treated.
 
     Attributes:
         n: The group's people in the regression.
@@ -798,6 +821,8 @@ class AuditFigures(Record):
 
     Attributes:
         demographics: Where the groups came from.
+        tables: Pooled, and then each stratum's. With strata or controls, the pooled ones have no
+            verdicts. For an amount, they give each group's share above the median.
         choices: What was recognised, merged or assumed in reading the log.
         assumptions: Those of them on which the answer rests. They end the headline's lead.
         labels: For each attribute, what each spelling was read as; `None` is unknown.

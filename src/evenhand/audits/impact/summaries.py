@@ -20,7 +20,9 @@ _RATIOS = {"selection_rate": "selection_rate", "predictive_parity": "precision"}
 def group_outcome_summary(df: Any, yhat: ArrayLike, proba: ArrayLike) -> dict[str, Summary]:
     """Selection and error rates under `group_0` and `group_1`. An undefined rate is `None`.
 
-    These are point estimates; `evenhand.audit(..., label=...)` adds intervals and tests.
+    These are point estimates; `evenhand.audit(..., label=...)` adds intervals and tests. Each
+    has `n`, `base_rate`, `selection_rate`, `mean_score`, `tpr`, `fpr`, `fnr`, `tnr`, `precision`,
+    `negative_predictive_value` and `brier_score`.
 
     Args:
         df: A data frame or mapping with the 0/1 columns `group` and `label`.
@@ -45,7 +47,12 @@ def group_outcome_summary(df: Any, yhat: ArrayLike, proba: ArrayLike) -> dict[st
 
 
 def disparity_summary(summary: Mapping[str, Mapping[str, float | None]]) -> Summary:
-    """Group 0 less, and over, group 1 of a `group_outcome_summary`. Undefined is `None`."""
+    """Group 0 less, and over, group 1 of a `group_outcome_summary`. Undefined is `None`.
+
+    The keys are `X_difference_group0_minus_group1` for `selection_rate`, `tpr`, `fpr`, `precision`,
+    `mean_score` and `brier_score`, and `X_ratio_group0_over_group1` for `selection_rate` and
+    `predictive_parity`.
+    """
     first, second = summary["group_0"], summary["group_1"]
     gaps: Summary = {}
     for name in _DIFFERENCES:
