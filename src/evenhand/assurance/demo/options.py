@@ -14,8 +14,8 @@ class DemoOptions(Options):
     offline: bool = False
     """Download nothing, and so leave out the steps that use a real embedding model."""
     only: Annotated[tuple[str, ...], Parameter(metavar="NAME...")] = ()
-    """Some of audit, snapshot, resumes, run, analyze, plan, statements, tone, simulate, agents
-    and code; or single steps, such as resumes-names."""
+    """Some of audit, compare, snapshot, resumes, run, analyze, plan, statements, tone, simulate,
+    agents and code; or single steps, such as resumes-names."""
     baseline: _Folder = None
     """Compare the results with those of an earlier demo, such as examples/demo in a clone."""
     save_baseline: _Folder = None
