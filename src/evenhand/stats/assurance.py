@@ -28,6 +28,7 @@ class Gaps:
         parts: How many strata, all taken to be of one size, each test is repeated in.
         held: By look and draw, or also by test: whether a control or other check blocks a pass.
         baselines: A number for each test. Those that share one must not be far apart.
+        irreducible: The variance that no later look seems to remove.
     """
 
     estimate: Floats
@@ -40,6 +41,7 @@ class Gaps:
     parts: Sequence[int] = ()
     held: Bools
     baselines: Sequence[int]
+    irreducible: Floats | float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,7 @@ def course(
     estimate, error, df, margin = np.broadcast_arrays(
         gaps.estimate, gaps.error, gaps.df, gaps.margin
     )
+    floor = np.minimum(gaps.irreducible / np.maximum(error**2, 1e-24), 1)
     pairs = list(dict.fromkeys(gaps.pairs))
     owner = np.array([[own == pair for pair in pairs] for own in gaps.pairs])
     needed = np.array([pair in gaps.deciding for pair in pairs])
@@ -90,7 +93,7 @@ def course(
         fails = (~within | blocked) @ owner
         passed = np.where(done, passed, ~fails)
         waived = ~_crossing_in_doubt(*now, df[at], gaps, passed @ owner.T, early=early)
-        stuck = opposed @ owner | _futile(*now, df[at], alphas[at:], sizes[at:]) @ owner
+        stuck = opposed @ owner | _futile(*now, df[at], floor[at], alphas[at:], sizes[at:]) @ owner
         futile = stuck & (hopeless | (sizes[at] >= 1)) & ~passed & needed
         given_up, hopeless = (given_up & done) | (futile & ~done), stuck
         closed = np.where((passed | given_up) & ~done & (not together), at, closed)
@@ -192,6 +195,7 @@ def _futile(
     error: Floats,
     margin: Floats,
     df: Floats,
+    floor: Floats,
     alphas: Sequence[float],
     sizes: Sequence[float],
 ) -> Bools:
@@ -203,7 +207,7 @@ def _futile(
             float(np.median(df)),
             margin=margin,
             alpha=alpha,
-            variance_left=sizes[0] / size,
+            variance_left=floor + (1 - floor) * sizes[0] / size,
             tests=estimate.shape[1],
         )
         for alpha, size in zip(alphas[1:], sizes[1:], strict=True)

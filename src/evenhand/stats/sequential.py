@@ -6,7 +6,6 @@ level are repeated confidence intervals (Jennison and Turnbull 1989, JRSS B 51:3
 cover at once 95% of the time, whatever rule stops the run.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
@@ -107,7 +106,7 @@ def chance_at_later_look(
     *,
     margin: F,
     alpha: float,
-    variance_left: float,
+    variance_left: F,
     tests: int = 1,
 ) -> tuple[F, F]:
     """The chances that a later look at level `alpha` gives a pass, and a disparity.
@@ -118,8 +117,8 @@ def chance_at_later_look(
     """
     from scipy.special import ndtr
 
-    later = error * math.sqrt(variance_left)
-    movement = error * math.sqrt(max(1 - variance_left, 1e-12))
+    later = error * np.sqrt(variance_left)
+    movement = error * np.sqrt(np.maximum(1 - variance_left, 1e-12))
 
     def within(limit: Any) -> Any:
         return ndtr((limit - estimate) / movement) - ndtr((-limit - estimate) / movement)

@@ -174,7 +174,8 @@ def paired_model(
             offset = slope * (quirks[..., 0] @ shares(sides).T) / 100
             estimate += offset * (1 - np.sqrt(both[..., chosen].sum(axis=-1) / count))
         sizes = counts.sum(axis=(1, 2))
-        error, df = _with_cues(rng, across, unseen, count, sizes, cues, sides, fair.quirk / 100)
+        quirk = fair.quirk / 100
+        error, df, floor = _with_cues(rng, across, unseen, count, sizes, cues, sides, quirk)
         rate = float(sums[-1].sum() / (draws * own[-1].sum()))
         margin = _margin(measure, rate, spread) + np.zeros_like(estimate)
         return Gaps(
@@ -182,6 +183,7 @@ def paired_model(
             error=np.where(count > 1, error, np.inf)[..., :tests],
             df=df[..., :tests],
             margin=margin[..., :tests],
+            irreducible=floor[..., :tests],
             held=np.asarray((np.abs(estimate) > margin)[..., tests:].any(axis=-1)),
             **compared(question, layout),
         )
@@ -232,8 +234,8 @@ def _with_cues(
     cues: Floats,
     sides: Floats,
     quirk: float,
-) -> tuple[Floats, Floats]:
-    """The error and its degrees of freedom, once each side's cues have been sampled too."""
+) -> tuple[Floats, Floats, Floats]:
+    """The error, its degrees of freedom, and the variance that is put down to the cues alone."""
     counts = np.einsum("stk,lk->slt", sides, cues)[:, :, None]
     free = counts - sides.sum(axis=-1)[:, None, None]
     df = np.maximum(free, 1)
@@ -249,7 +251,7 @@ def _with_cues(
         cue_instability=(between**2 / df).sum(axis=0),
         cue_df=np.where(free > 0, df, np.inf).min(axis=0),
     )
-    return np.sqrt(variance), freedom
+    return np.sqrt(variance), freedom, np.maximum((between - shared).sum(axis=0), 0)
 
 
 def _margin(measure: Measure, rate: float, spread: Floats) -> Floats:
