@@ -98,6 +98,16 @@ def test_a_constant_agent_does_not_come_out_best():
     assert "no sign that it is reliable" in analyse({REFERENCE: arms["constant"]}).headline
 
 
+def test_a_significant_gap_whose_interval_reaches_zero_says_why():
+    steady = (RATES > 0.5) * 1.0
+    arms = {"noisy": tossed(1, abs(steady - 0.05), 3), "steady": tossed(2, steady, 3)}
+    result = analyse(arms, arms=list(arms))
+    gap = result.arm_gaps[0]
+    assert gap.p_adjusted <= 0.05
+    assert gap.ci_low < 0 < gap.ci_high
+    assert "a reduction of 100%. An interval is more cautious than its test" in result.headline
+
+
 def test_arms_run_in_blocks_are_called_confounded():
     episodes = episodes_of(
         {"a": tossed(1, replicates=3), "b": tossed(2, replicates=3)}, by_arm=True

@@ -6,6 +6,7 @@ from evenhand.audits.agents.analysis.grid import Grid
 from evenhand.audits.agents.model import AgentAnalysis, AgentContrast, AgentResult, ArmGap, Panel
 from evenhand.audits.agents.report.lead import OF_PARTS, blocked, coverage, lead, moved_scales
 from evenhand.audits.agents.report.phrases import (
+    CAUTIOUS,
     interval,
     margin_in_words,
     names,
@@ -355,8 +356,8 @@ def _arm_gap(gap: ArmGap) -> str:
     if not is_significant(gap.p_adjusted):
         return said + (", which could be chance." if gap.difference else ".")
     if gap.reduction is not None and gap.reduction > 0:
-        return f"{said}, a reduction of {percent(gap.reduction, 0)}."
-    return f"{said}."
+        said += f", a reduction of {percent(gap.reduction, 0)}"
+    return f"{said}. {CAUTIOUS}" if gap.ci_low <= 0 <= gap.ci_high else f"{said}."
 
 
 def _qualifications(result: AgentAnalysis, panel: Panel) -> Iterator[str]:
