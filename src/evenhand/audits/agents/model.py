@@ -61,7 +61,12 @@ class ActionRate(Record):
 
 
 class SubsetFloor(Record):
-    """The pooled floor over some cells, of which those answered twice are counted by kind."""
+    """The pooled floor over some cells, of which those answered twice are counted by kind.
+
+    Attributes:
+        subset: `all`, `applies`, `applies_or_uncertain`, `first_attempt`, `complete_cases`, or a
+            label such as `domain: triage`.
+    """
 
     condition: str
     subset: str
@@ -106,7 +111,12 @@ class Dependence(Record):
 
 
 class ArmGap(Record):
-    """The floor of `arm` against that of `reference`, on the cells that all arms answered twice."""
+    """The floor of `arm` against that of `reference`, on the cells that all arms answered twice.
+
+    Attributes:
+        ratio_high: `None` if the ratio has no upper limit.
+        without_one_case: The range of the difference as each case is left out in turn.
+    """
 
     outcome: str
     arm: str
@@ -128,7 +138,10 @@ class ArmGap(Record):
 
 
 class RankCorrelation(Record):
-    """Whether two arms are unstable on the same actions, or on the same cases."""
+    """Whether two arms are unstable on the same actions, or on the same cases.
+
+    The correlation is Spearman's.
+    """
 
     arm: str
     reference: str
@@ -295,6 +308,8 @@ class WithinRange(Record):
         n_straddle_contradictions: In-band flips under a band that does not straddle. They mean
             that an episode's actions do not follow from its outputs.
         n_unknown: Pairs in which an answer is missing and neither is known to be out of band.
+        ground_truth: Whether every band is adjudicated by registered clinicians. If not,
+            `provenance_note` and `warnings` say why.
     """
 
     condition: str

@@ -236,6 +236,10 @@ class Floor(Record):
     """The share of pairs of identical trials that disagree.
 
     `first_attempt` is the estimate without retried answers, where there are any.
+
+    Attributes:
+        zero_bound, unseen_bound: The highest floor at which every case could have agreed by luck:
+            on these cases, and on others like them.
     """
 
     outcome: str

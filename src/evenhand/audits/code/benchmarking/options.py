@@ -27,7 +27,7 @@ class BenchOptions(RunOptions):
     models: _Names = ()
     """Chat models, each as --system takes it. `simulated:` is a stand-in that needs no key."""
     base_models: _Names = ()
-    """Models that continue plain text, such as CodeGen."""
+    """Models that continue plain text, such as CodeGen. A prompt's prose becomes a comment."""
     base_urls: Annotated[tuple[str, ...], _MODELS, Parameter(metavar="URL...")] = ()
     """An address for each model, chat models first. Write `default` for a provider's own."""
     api_key_envs: Annotated[tuple[str, ...], _MODELS, Parameter(metavar="NAME...")] = ()
@@ -62,7 +62,7 @@ class BenchOptions(RunOptions):
     limit: Annotated[Annotated[int, Field(ge=1)] | None, _PROBES] = None
     """Use at most this many probes of each benchmark, balanced over its categories."""
     shard: Annotated[str | None, _PROBES, Parameter(metavar="I/N")] = None
-    """Use only part I of N disjoint parts, such as 2/4."""
+    """Use only part I of N disjoint parts, such as 2/4. A probe is never split."""
     export_prompts: _File = None
     """Write the prompts to a .jsonl file, to answer elsewhere, and stop."""
 
