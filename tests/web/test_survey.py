@@ -101,6 +101,15 @@ def test_what_would_stop_the_command_is_asked_beside_its_field(given, answers, a
     assert (first.at, words in first.text, "--" in first.text) == (at, True, False), first
 
 
+def test_like_files_are_stacked_and_another_is_matched_on_the_id_that_they_share(given, write):
+    header, *rows = (given.folder / given.files[0]).read_text().splitlines(True)
+    write(header + "".join(f"B{row[1:]}" for row in rows[:100]), "more.csv")
+    write("Applicant ID,veteran\n" + "".join(f"{row[:5]},No\n" for row in rows[:250]), "ids.csv")
+    form = survey(replace(given, files=("ids.csv", *given.files, "more.csv")))
+    assert (form.files, form.matches) == ([*given.files, "more.csv"], {"ids.csv": (250, 400)})
+    assert (form.questions, form.options["on"]) == ([], ["applicant_id=Applicant ID"])
+
+
 def test_a_users_text_is_not_reworded():
     said = 'Column "a. B --by (--id)" is odd (--group). Add --id x. Or rename it.'
     assert note(said) == ('Column "a. B --by (--id)" is odd. Or rename it.', "roles")
