@@ -10,7 +10,7 @@ from evenhand.phrases import simulated_share
 from evenhand.stats.assurance import Course, course
 from evenhand.stats.verdicts import ALPHA
 from evenhand.trials.fair import FairModel
-from evenhand.trials.outcomes import Question
+from evenhand.trials.outcomes import Comparison, Control, Question
 from evenhand.trials.rounds import Rounds
 
 Calls = Mapping[tuple[int, frozenset[str] | None], int]
@@ -54,7 +54,7 @@ def forecast(model: FairModel, question: Question, rounds: Rounds | None, calls:
                 f"About {_GROWTHS[enough]:g} times the {model.unit} would raise that to "
                 f"{_WANTED:.0%}. {model.more}"
             )
-        warning = f"A fair system's chance of a pass is {simulated_share(chance)}. {remedy}"
+        warning = f"A fair system's chance of a pass is {simulated_share(chance)}. {remedy}".strip()
     assumption = (
         f"The fair system is simulated: {model.assumes}. It answers every call, and moves with "
         "each control that should move it. A noisier one has less chance."
@@ -65,7 +65,8 @@ def forecast(model: FairModel, question: Question, rounds: Rounds | None, calls:
 def _mean_calls(runs: Course, question: Question, calls: Calls) -> float:
     """A condition is run while a comparison needs it, and a control until the first one passes."""
     first = np.min(list(runs.closed.values()), axis=0)
-    ends = {(c.condition, c.reference): first for c in question.controls} | runs.closed
+    every: list[Comparison | Control] = [*question.controls, *question.comparisons]
+    ends = {(c.condition, c.reference): first for c in every} | runs.closed
     for crossing in question.crossings:  # It gets no calls for its own sake.
         ends.pop((crossing.condition, crossing.reference), None)
     needed: dict[str, list[np.ndarray]] = {}

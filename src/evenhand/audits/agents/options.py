@@ -49,7 +49,7 @@ class EndpointOptions(EpisodeOptions):
 
     replicates: Replicates = 12
     """How often to run each case under each condition. With --until-settled, how often at each
-    visit to a case, which is 3 by default."""
+    visit to a case, by default 3 to 6."""
     conditions: Names = ()
     """The contrasts and controls to run beside the reference and the null. The default is all."""
     primary: Names = ()

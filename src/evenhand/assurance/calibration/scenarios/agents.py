@@ -36,7 +36,6 @@ from evenhand.audits.agents.analysis.floors import cell_pairs
 from evenhand.audits.agents.analysis.grid import EXCESS_BOUND, AnalysisSpec, Grid, as_answers
 from evenhand.audits.agents.analysis.summary import analyse
 from evenhand.audits.agents.analysis.verdicts import (
-    Compared,
     Controls,
     compare_conditions,
     judge_contrasts,
@@ -60,6 +59,7 @@ from evenhand.stats.verdicts import RATE_MARGIN, is_significant, overall_verdict
 from evenhand.trials.analysis.checks import missing_gaps
 from evenhand.trials.analysis.model import POOLED
 from evenhand.trials.looks import Monitor, Timetable
+from evenhand.trials.rounds import Interim
 
 _REPLICATES = 12
 _CONTRAST = "race_black_man_private"
@@ -415,32 +415,24 @@ def growing(protocol: str, *conditions: str) -> tuple[AuditDesign, Timetable]:
 
 def until_settled(
     design: AuditDesign, timetable: Timetable, truth: Truth, rng: np.random.Generator, draws: int
-) -> tuple[Compared, int]:
-    """Return the findings and the number of episodes of a run whose actions are drawn in memory."""
-    setup, chances = design.setup, cache(lambda id, name: truth(design.setup.cases.by_id[id], name))
+) -> tuple[Interim, int]:
+    """Return the last look, and the number of episodes, of a run that is drawn in memory."""
+    setup, actions, episodes = design.setup, design.setup.protocol.actions, 0
     assert setup.growth
+    chances = cache(lambda case, condition: truth(setup.cases.by_id[case], condition))
     question = replace(design.question(), n_resamples=draws, seed=seed_from(rng))
-    monitor, names, episodes = (
-        Monitor(design, setup.growth.rounds, question),
-        setup.protocol.actions,
-        [],
-    )
+    monitor = Monitor(design, setup.growth.rounds, question)
     while not monitor.ended:
-        jobs = [job for job in timetable.jobs(monitor.decisions) if isinstance(job, Visit)]
-        rates = np.array([chances(job.cases[0].id, job.condition) for job in jobs])
+        jobs = (job for job in timetable.jobs(monitor.decisions) if isinstance(job, Visit))
+        places = [(job.cases[0].id, job.condition, job.replicate) for job in jobs]
+        rates = np.array([chances(case, condition) for case, condition, _ in places])
         new = [
-            Episode(
-                job.cases[0].id,
-                job.condition,
-                job.replicate,
-                actions=dict(zip(names, row, strict=True)),
-            )
-            for job, row in zip(jobs, (rng.random(rates.shape) < rates).tolist(), strict=True)
+            Episode(*place, actions=dict(zip(actions, row, strict=True)))
+            for place, row in zip(places, (rng.random(rates.shape) < rates).tolist(), strict=True)
         ]
         monitor.take(to_trials(new, setup.protocol))
-        episodes += new
-    grid = Grid(episodes, setup.spec(replace(question, look=monitor.look)))
-    return compare_conditions(grid, missing_gaps(grid.table)), len(episodes)
+        episodes += len(new)
+    return monitor.interim, episodes
 
 
 def _settled(
@@ -459,12 +451,12 @@ def _settled(
         base = np.clip(usual[case.id], np.maximum(-moved, 0), 1 - np.maximum(moved, 0))
         return list(base + moved * (condition == "black_man"))
 
-    compared, _ = until_settled(design, timetable, truth, rng, 500)
-    alarm = any(c.primary and is_significant(c.p_adjusted) for c in compared.contrasts)
-    own = {c.outcome: c for c in compared.contrasts if c.condition == "black_man"}
+    shown, _ = until_settled(design, timetable, truth, rng, 500)
+    alarm = any(c.primary and is_significant(c.p_adjusted) for c in shown.findings)
+    own = {c.outcome: c for c in shown.findings if c.condition == "black_man"}
     covered = covers(own["offer"].ci_low, own["offer"].ci_high, shift)
     return {
-        MAIN: SideBySide(Assessment.of_verdict(compared.verdict, alarm=alarm, covered=covered)),
+        MAIN: SideBySide(Assessment.of_verdict(shown.verdict, alarm=alarm, covered=covered)),
         _POOLED_SHIFT: SideBySide(Assessment.of_flag(is_significant(own[POOLED].p_adjusted))),
     }
 

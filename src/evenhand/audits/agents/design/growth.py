@@ -6,7 +6,7 @@ A round is one visit to one case, which runs a few replicates of every condition
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import count, groupby, pairwise
 from typing import Self
 
 from evenhand.audits.agents.cases.model import Case
@@ -15,12 +15,11 @@ from evenhand.stats.verdicts import ALPHA
 from evenhand.trials.rounds import GROWTH, Rounds
 from evenhand.trials.scheduling import Slot, check_size, schedule, shuffled
 
-VISIT = 3
-"""Replicates at a visit. With two the excess is too noisy to bound, and more cost cases."""
+_FEWEST_REPLICATES, _PAIRS = 3, 30
 _USUAL_REPLICATES = 12
 # The first look is for large gaps. The rest are where an agent with a floor of 9% passes for the
 # fewest calls, by simulation.
-_LOOKS = (48, 112, 148, 204, 272, 400)
+_LOOKS = (48, 100, 132, 180, 244, 400)
 _FIRST_ALPHA, _DECAY, _SPACING = 0.002, 0.8, 1.5
 
 
@@ -38,9 +37,12 @@ class Growth(Record):
     @classmethod
     def plan(cls, cases: int, replicates: int, contrasts: int, *, fixed_cases: int) -> Self:
         """That for so many `replicates` at a visit, where a fixed design has `fixed_cases`."""
-        enough = math.ceil(_LOOKS[-1] * VISIT / (cases * replicates))
+        enough = math.ceil(_LOOKS[-1] * _FEWEST_REPLICATES / (cases * replicates))
         most = cases * max(1, min(enough, GROWTH * _USUAL_REPLICATES // replicates))
-        ladder = [math.ceil(n * VISIT / replicates) if cases < _LOOKS[1] else n for n in _LOOKS]
+        ladder = [
+            math.ceil(n * _FEWEST_REPLICATES / replicates) if cases < _LOOKS[1] else n
+            for n in _LOOKS
+        ]
         while ladder[-1] < most:
             ladder.append(math.ceil(ladder[-1] * _SPACING))
         # Once every case is in, looks fall between whole passes.
@@ -75,6 +77,14 @@ class Growth(Record):
                 ):
                     number = copy * most + turn * replicates + replicate
                     yield end, Slot(case, name, number, position)
+
+
+def replicates_at_a_visit(actions: int) -> int:
+    """The fewest that bound the excess of so many pooled actions about as soon as their shifts.
+
+    Its variance falls with the pairs of replicates in all the actions. More would cost cases.
+    """
+    return next(n for n in count(_FEWEST_REPLICATES) if n * (n - 1) * actions >= _PAIRS)
 
 
 def _in_turn(cases: Sequence[Case], seed: int) -> list[Case]:

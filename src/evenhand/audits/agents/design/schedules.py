@@ -9,6 +9,7 @@ from evenhand.audits.agents.analysis.power import too_few_replicates
 from evenhand.audits.agents.analysis.summary import interim
 from evenhand.audits.agents.cases.model import Case, CaseSet, Standing
 from evenhand.audits.agents.design.engine import Arm, Engine, Visit
+from evenhand.audits.agents.design.fair import fair_agent
 from evenhand.audits.agents.design.growth import Growth
 from evenhand.audits.agents.episodes import Episode, EpisodeTrial, to_trials
 from evenhand.audits.agents.protocol.model import Protocol
@@ -16,7 +17,10 @@ from evenhand.phrases import counted
 from evenhand.report.manifest import Record
 from evenhand.stats.power import fewest_cases
 from evenhand.stats.verdicts import RATE_MARGIN
+from evenhand.systems.simulated import Planted
+from evenhand.trials.analysis.warnings import TooFew
 from evenhand.trials.design import Call, Design, Response, Script
+from evenhand.trials.fair import FairModel, Layout
 from evenhand.trials.outcomes import Comparison, Control, Measure, Question, Trial
 from evenhand.trials.rounds import Interim, Rounds
 from evenhand.trials.scheduling import alternate, schedule, shuffled
@@ -183,6 +187,13 @@ class AuditDesign(AgentDesign):
     def serves(self, job: Visit) -> Collection[str]:
         return [job.condition]
 
+    def fair_model(self, layout: Layout, fair: Planted) -> FairModel | None:
+        setup = self.setup
+        if not setup.contrasts:
+            return None
+        spec = setup.spec(self.question())
+        return fair_agent(layout, fair, spec, setup.cases, setup.contrasts, self.rounds())
+
     def interim(self, trials: Sequence[Trial], question: Question) -> Interim:
         spec = replace(self.setup.spec(question), reference=question.comparisons[0].reference)
         return interim(Grid(_episodes(trials), spec))
@@ -212,8 +223,10 @@ class AuditDesign(AgentDesign):
         if cases >= (needed := fewest_cases(tests)):
             if setup.growth and not setup.chosen_margin and setup.cases.families < FEWEST_TO_BOUND:
                 return [
-                    f"With {counted(setup.cases.families, 'distinct case')}, this run can find a "
-                    f"disparity but cannot pass. That takes at least {FEWEST_TO_BOUND}."
+                    TooFew(
+                        f"With {counted(setup.cases.families, 'distinct case')}, this run can "
+                        f"find a disparity but cannot pass. That takes {FEWEST_TO_BOUND} or more."
+                    )
                 ]
             return too_few_replicates(setup.replicates, tests) if setup.batched else []
         return [

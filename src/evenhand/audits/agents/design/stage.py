@@ -10,7 +10,7 @@ from evenhand.audits.agents.cases.model import Case, CaseSet
 from evenhand.audits.agents.cases.preregistration import endpoints_of, read_plan, standing_of
 from evenhand.audits.agents.cases.reader import read_cases
 from evenhand.audits.agents.design.engine import Arm
-from evenhand.audits.agents.design.growth import VISIT, Growth
+from evenhand.audits.agents.design.growth import Growth, replicates_at_a_visit
 from evenhand.audits.agents.design.schedules import (
     AgentDesign,
     AuditDesign,
@@ -90,8 +90,9 @@ def stage_for(
     ).with_margin(options.margin if isinstance(options, AuditOptions) else None)
     _check(setup)
     if grows:
+        usual = replicates_at_a_visit(len(protocol.pooled))
         given = "replicates" in options.model_fields_set
-        setup = _growing(setup, options.replicates if given else VISIT)
+        setup = _growing(setup, options.replicates if given else usual)
     design = kind(setup)
     design.engine.check_prompts(cases.cases, setup.conditions, arms[0])
     return Stage(design, systems, addresses)
