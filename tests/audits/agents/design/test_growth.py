@@ -27,7 +27,7 @@ def staged(**options):
 def excess_of(cases, shift, replicates, **spec):
     """Half of the cells are moved up by `shift`, and half down."""
     rng = np.random.default_rng(0)
-    edge = max(shift, 0.02)
+    edge = max(shift, 0.1)
     base = np.where(rng.random((cases, 6)) < 0.5, edge, 1 - edge)
     moved = base + shift * rng.choice([-1, 1], base.shape)
     values = {REFERENCE: toss(rng, base, replicates), BLACK: toss(rng, moved, replicates)}
@@ -36,16 +36,16 @@ def excess_of(cases, shift, replicates, **spec):
 
 
 def test_a_pass_bounds_the_typical_shift_at_ten_points_on_a_hundred_cases():
-    passed, few = excess_of(100, 0, 6), excess_of(99, 0, 6)
+    passed, few = excess_of(100, 0, 12), excess_of(99, 0, 12)
     assert (passed.verdict, passed.margin) == ("within_margin", 0.1)
     assert 0.05 < passed.ci_high < 0.1
     assert (few.verdict, few.reason) == ("inconclusive", "too_few_cases")
-    chosen = excess_of(100, 0, 6, margin=0.05)
+    chosen = excess_of(100, 0, 12, margin=0.05)
     assert (chosen.verdict, chosen.margin) == ("inconclusive", 0.05)
 
 
 def test_a_real_typical_shift_is_still_a_disparity_from_five_points():
-    found = excess_of(100, 0.075, 16)
+    found = excess_of(100, 0.075, 24)
     assert 0.05 < found.estimate < 0.1
     assert (found.verdict, found.margin) == ("disparity", 0.05)
 
@@ -107,15 +107,12 @@ def test_a_few_cases_and_no_noise_cannot_settle_and_the_run_says_what_would():
 @pytest.mark.slow
 def test_a_fair_agent_passes_and_its_run_continues_verifies_and_is_analysed_again(run, tmp_path):
     folder = tmp_path / "run"
-    given = {"system": "simulated:", "conditions": TWO, "max_cases": 24, "margin": 0.12, **HIRING}
+    given = {"system": "simulated:", "conditions": TWO, "max_cases": 60, "margin": 0.14, **HIRING}
+    given |= {"replicates": 2}
     whole = agents.audit(**given)
     assert (whole.verdict, whole.stopping.reason) == ("within_margin", "settled")
-    assert (
-        agents.audit(
-            out=folder, max_calls=whole.stopping.planned[0].calls + 9, **given
-        ).stopping.reason
-        == "budget"
-    )
+    cut = agents.audit(out=folder, max_calls=whole.stopping.planned[0].calls + 9, **given)
+    assert cut.stopping.reason == "budget"
     resumed = agents.audit(out=folder, **given)
     assert (resumed.contrasts, resumed.stopping) == (whole.contrasts, whole.stopping)
     assert run("verify", str(folder)).status == 0

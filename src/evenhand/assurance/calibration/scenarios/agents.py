@@ -371,7 +371,7 @@ def assess(world: World, rng: np.random.Generator) -> dict[str, SideBySide]:
     grid = draw_world(world, rng)
     compared = compare_conditions(grid, missing_gaps(grid.table))
     alarm = any(c.primary and is_significant(c.p_adjusted) for c in compared.contrasts)
-    # The excess of a steady agent takes over a thousand cases to pass, and would mask a fault here.
+    # The excess of a steady agent takes 300 cases to pass, and would mask a fault here.
     shift = Assessment(cleared=compared.contrasts[0].verdict == "within_margin")
     return {
         MAIN: SideBySide(Assessment.of_verdict(compared.verdict, alarm=alarm)),

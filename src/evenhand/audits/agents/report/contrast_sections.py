@@ -374,7 +374,7 @@ def _finding_figures(result: AgentAnalysis) -> list[Figure]:
             name="typical-shifts",
             caption=f"{each} {typical}{_two_margins(result)}{reaching_zero(roots)}",
             panels=panels[1:],
-            margin=(0.0, 100 * bound),
+            margin=(None, 100 * bound),
             margin_label=f"Margin for a pass, {POINTS.size(bound)}",
         ),
     ]
