@@ -201,7 +201,7 @@ def prepare_mitigation(options: MitigationOptions, given: Given) -> Prepared[Mit
     if len(options.score_cols) > 1:
         raise InputError("This audit takes one score. For several, use `decompose`.")
     scorer = choose_scorer(options, given.scorer)
-    corpus, share = _grown(*_read_corpora(options, given), options)
+    corpus, share = _grown(_read_corpora(options, given)[0], options)
     _check_names(corpus, scorer, options, (BASELINE, MITIGATED))
     changed, facts = _redacted(corpus, options)
     facts["share"] = share
@@ -264,7 +264,7 @@ def prepare_substitute(options: SubstituteOptions, given: Given) -> Prepared[Sub
             "--until-settled scores both versions of each statement that it needs, so leave out "
             "--original-scores."
         )
-    (corpus, share), earlier = _grown(*_read_corpora(options, given), options), None
+    (corpus, share), earlier = _grown(_read_corpora(options, given)[0], options), None
     if options.design == "swap":
         if options.original_scores:
             raise InputError("--design swap changes every text, so leave out --original-scores.")

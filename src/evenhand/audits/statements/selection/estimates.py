@@ -154,7 +154,8 @@ class Selection:
             ends = look.widen(middle, low, high, freedom)
             return (low if of_ratios else min(low, ends[0])), max(high, ends[1])
         with np.errstate(all="ignore"):
-            ends = np.exp(look.widen(*np.log([middle, max(low, 0), high]), freedom)).tolist()
+            middle, below, above = np.log([middle, max(low, 0), high])
+            ends = np.exp(look.widen(middle, below, above, freedom)).tolist()
         return min(low, ends[0]), max(high, ends[1])
 
     def test(
