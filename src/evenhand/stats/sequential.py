@@ -43,6 +43,7 @@ class Look:
         number: From 1; 0 for the only analysis of a fixed design.
         early: Whether later looks are planned.
         closed: The records of each comparison or control, from the earlier look that closed it.
+        short: Whether it has less data than the design of fixed size.
     """
 
     alpha: float = ALPHA
@@ -50,6 +51,7 @@ class Look:
     early: bool = False
     closed: Mapping[Pair, Sequence[Any]] = field(default_factory=dict)
     passes: Sequence[Pass] = ()
+    short: bool = False
 
     @overload
     def scaled(self, p: float) -> float: ...

@@ -183,7 +183,8 @@ class Monitor:
             ]
         number = len(self._seen) + 1
         early = number < len(self.rounds.after)
-        return Look(self.rounds.alphas[number - 1], number, early, closed, passes)
+        short = early and self.rounds.after[number - 1] < self.rounds.fixed
+        return Look(self.rounds.alphas[number - 1], number, early, closed, passes, short)
 
     def _decide(self, look: Look, interim: Interim) -> Decision:
         verdicts = {pair: _conclusion(own) for pair, own in _by_pair(interim.findings).items()}

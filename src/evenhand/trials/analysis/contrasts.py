@@ -301,7 +301,7 @@ def _draft(
         if fit.cell_sd is None:
             p_varies = _p_varies_by_repeats(table, values, own, other, fit, margin)
     failed = families.failed_checks(
-        {"too_early": table.question.look.early and p_varies < _PERHAPS}
+        {"too_early": table.question.look.short and p_varies < _PERHAPS}
     )
     return Draft(measured, series, fit, constant, p_varies < _CLEARLY, sides, tuple(failed))
 
@@ -319,7 +319,7 @@ def _evidence(draft: Draft, checks: Checks, look: Look) -> families.Evidence:
             "unequal_missing": (measured.condition, measured.reference)
             in unequally_missing(checks.missing),
             "shifts_cancel": _hides_larger_gaps(draft, checks),
-            "too_early": look.early and _hides_larger_gaps(draft, checks, adjusted=False),
+            "too_early": look.short and _hides_larger_gaps(draft, checks, adjusted=False),
             **dict.fromkeys(draft.failed, True),
         },
         is_crossing=draft.is_crossing,

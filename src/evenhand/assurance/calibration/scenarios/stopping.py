@@ -348,10 +348,10 @@ SCENARIOS = [
     ),
     _stopped(
         "shifts-cancel",
-        "Scores until settled, 30 cases, 10 cues, gaps of 3 that run either way",
+        "Scores until settled, 30 cases, 10 cues, gaps of twice the margin that run either way",
         lambda: _study(30, 10),
         scenario.FALSE_REASSURANCE,
-        gap=3,
+        gap=4,
         hit=lambda rng, count: (-1) ** np.arange(count),
         runs=100,
     ),
