@@ -71,6 +71,7 @@ def test_a_low_chance_gives_one_warning_whose_advice_is_enough(tmp_path):
     assert not any("too small" in one for one in larger.warnings)
 
 
+@pytest.mark.slow
 def test_a_paid_run_is_announced_capped_listed_and_verified(tmp_path, run):
     with ScriptedServer(chat()) as server:
         flags = f"--system openai:m --base-url {server.url}/v1 --out {tmp_path}/run/".split()
