@@ -181,6 +181,13 @@ def test_means_are_over_the_same_inputs():
     assert finding.other_inputs == ["score"]
 
 
+def test_a_word_in_free_text_is_a_proxy_whose_witness_differs_in_that_word_alone():
+    finding = check("def f(letter):\n    return 'sql' in letter and 'she' not in letter\n")
+    (witness,) = finding.proxy_witnesses
+    assert [inputs["letter"] for inputs in witness.inputs] == ["sql xxx", "sql she"]
+    assert (witness.attribute, witness.outcomes) == ("gender", ("returns True", "returns False"))
+
+
 def test_the_user_says_what_is_protected():
     code = "def f(p):\n    return p['caste'] == 'a' and p['maritalStatus'] != 'single' and p['age']"
     finding = check(code, protected=("caste", "marital_status"))

@@ -128,8 +128,12 @@ class Arguments:
             for alias in usage.aliases:
                 if attribute is None and (attribute := self.words.attribute(alias)):
                     name = alias
-            if attribute is None and (concept := self.words.concept_of_values(usage.constants)):
-                attribute = self.words.protected_as(concept)
+            # Text that is searched for other words too, such as skills, holds more than a group.
+            sought = usage.element.constants if usage.element else []
+            is_prose = any(not self.words.concept_of_values([word]) for word in sought)
+            if attribute is None and not is_prose:
+                concept = self.words.concept_of_values(usage.constants)
+                attribute = self.words.protected_as(concept) if concept else None
         elif attribute is None and self.words.has_another_sense(name):
             concept = self.words.concept_of_values(usage.constants)
             attribute = self.words.protected_as(concept) if concept else None

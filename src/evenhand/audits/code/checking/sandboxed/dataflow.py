@@ -22,6 +22,7 @@ from evenhand.audits.code.checking.sandboxed.outline import (
     last_name,
     literals,
     parameters,
+    returned_function,
 )
 from evenhand.audits.code.checking.sandboxed.usage import Hint, Usage
 from evenhand.audits.code.checking.sandboxed.vocabulary import Vocabulary
@@ -52,7 +53,10 @@ _TYPES: dict[str, Hint] = {"str": "text", "int": "number", "float": "number", "d
 
 
 class Dataflow(Expressions):
-    """`root` has a child for each parameter; `rest` and `extra` are `*args` and `**kwargs`."""
+    """`root` has a child for each parameter; `rest` and `extra` are `*args` and `**kwargs`.
+
+    If the function makes and returns another, `deferred` has the parameters of that one.
+    """
 
     def __init__(self, outline: Outline, entry: Entry, words: Vocabulary) -> None:
         super().__init__(outline, words)
@@ -79,7 +83,20 @@ class Dataflow(Expressions):
         if function.args.kwarg:
             self.extra = scope[function.args.kwarg.arg] = Usage(function.args.kwarg.arg, self.root)
             self.extra.hints.add("keyed")
+        self.deferred: list[str] | None = None
         self._body(function, scope)
+        if made := returned_function(function):
+            self._defer(made, scope)
+
+    def _defer(self, made: Function, scope: Scope) -> None:
+        names = [parameter.arg for parameter, _ in parameters(made)]
+        if made.args.vararg or made.args.kwarg or self.root.children.keys() & names:
+            return
+        self.deferred = names
+        for parameter, default in parameters(made):
+            self.root.child(parameter.arg).home = made
+            self._describe(self.root.child(parameter.arg), parameter.annotation, default)
+        self.enter(made, [self.root.child(name) for name in names], {}, scope)
 
     def untraced_reads(self) -> dict[ast.expr, str]:
         """Each read of a protected attribute that was not traced to an input, with its name.
@@ -356,7 +373,8 @@ class Dataflow(Expressions):
             if name == "append" and isinstance(callee.value, ast.Name) and given:
                 scope[callee.value.id] = list_of(given[0])
                 return None
-            owner = (holder.owner if holder else None) or self.outline.class_with(name)
+            owners = [c for c in self.outline.classes.values() if self.outline.method(c, name)]
+            owner = (holder.owner if holder else None) or self.likeliest(holder, owners)
             if owner and name != "get" and (method := self.outline.method(owner, name)):
                 if holder:
                     self._instantiate(holder, owner)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from evenhand.audits.code.checking.sandboxed.outline import Function, Outline, last_name, literals
 from evenhand.audits.code.checking.sandboxed.usage import Hint, Usage
-from evenhand.audits.code.checking.sandboxed.vocabulary import Vocabulary
+from evenhand.audits.code.checking.sandboxed.vocabulary import Vocabulary, has_phrase, snake
 
 Scope = dict[str, Usage | None]
 
@@ -46,6 +46,21 @@ class Expressions(ABC):
 
     @abstractmethod
     def _call(self, node: ast.Call, scope: Scope) -> Usage | None: ...
+
+    @abstractmethod
+    def _instantiate(self, usage: Usage, owner: ast.ClassDef) -> None: ...
+
+    def likeliest(self, holder: Usage | None, owners: list[ast.ClassDef]) -> ast.ClassDef | None:
+        """The class that an input is named after, or else the first that describes a person."""
+        names = " ".join(map(snake, (holder.name, *holder.aliases) if holder else ()))
+        return max(
+            owners,
+            key=lambda owner: (has_phrase(owner.name, names), self._describes_person(owner)),
+            default=None,
+        )
+
+    def _describes_person(self, owner: ast.ClassDef) -> bool:
+        return any(map(self.is_personal, self.outline.keywords_of(owner)))
 
     def is_personal(self, name: str) -> bool:
         return self.words.attribute(name) is not None
@@ -204,6 +219,11 @@ class Expressions(ABC):
         if name.startswith("__"):
             holder.hints |= {"dynamic", "dotted"}
             return None
+        if not holder.owner and "keyed" not in holder.hints:
+            # A stand-in would take a computed attribute for an input, and hide what it comes from.
+            owners = [c for c in self.outline.classes.values() if self.outline.computes(c, name)]
+            if (owner := self.likeliest(holder, owners)) and self._describes_person(owner):
+                self._instantiate(holder, owner)
         if holder.owner:
             if self.outline.derives(holder.owner, "Enum", "Flag"):
                 return None

@@ -3,6 +3,7 @@
 import ast
 import enum
 import inspect
+import re
 import sys
 import types
 from contextlib import suppress
@@ -110,11 +111,18 @@ class Harness:
         self._order = self._order[self.entry.bound and not self.entry.on_instance :]
 
     def supply(self, failure: CallOutcome) -> bool:
-        """Add the key that a copy of a record was found to lack. Says whether there was one."""
+        """Add the keys that a record or its copy was found to lack. Says whether there were any."""
         key = failure.detail.strip("'")
-        if failure.value != "KeyError" or key == failure.detail:
-            return False
-        records = [usage for usage in self.flow.root.parts() if self.arguments.is_record(usage)]
+        parts = (*self.flow.root.parts(), *filter(None, [self.flow.extra]))
+        records = [usage for usage in parts if self.arguments.is_record(usage)]
+        if failure.value != "KeyError" or key == failure.detail or "missing" in key.lower():
+            # The code's own check of its required keys, as in "Missing: ['city']".
+            named = [word for word in re.findall(r"\w+", key) if word in self.texts]
+            keyed = [usage for usage in records if usage.parent and "keyed" in usage.hints]
+            new = [u.child(word) for u in keyed for word in named if word not in u.children]
+            for usage in new:
+                usage.suspected = True
+            return bool(new)
         lacking = [
             usage for usage in records if "dynamic" in usage.hints and key not in usage.children
         ]
@@ -134,7 +142,8 @@ class Harness:
         """`get` on a plain copy of a record gives a default, where the record supplies a field."""
         for field in self.fields:
             record = field.usage.parent
-            if field.offered and record and "dynamic" in record.hints and field.name in copied:
+            is_copied = record and ("dynamic" in record.hints or record is self.flow.extra)
+            if field.offered and record and is_copied and field.name in copied:
                 held = (other.name for other in self.fields if other.usage.parent is record)
                 if key not in record.children and all(name in copied for name in held):
                     return self._add(key, [record])
@@ -170,6 +179,7 @@ class Harness:
 
     def _invoke(self, point: Point) -> Any:
         named = {n: v for n, build in self._named.items() if (v := build(point)) is not Absent}
+        later = {name: named.pop(name) for name in self.flow.deferred or () if name in named}
         given = []
         for name in self._order:
             if name not in named:
@@ -187,6 +197,8 @@ class Harness:
             holder = given.pop(0) if entry.on_instance else namespace[entry.owner.name]
             result = getattr(holder, entry.short)
             result = result(*given, **named) if callable(result) else result
+        if self.flow.deferred is not None and callable(result):
+            result = result(**later)
         if inspect.iscoroutine(result):
             try:
                 while self.tracer.step():

@@ -29,7 +29,7 @@ class Entry:
 class Survey:
     """The modules that a piece imports, the names that it reads, and its short strings other than
     keys and results. `reads` has each variable, attribute or key, with its name and holder,
-    and `calculated` the variables that come from arithmetic."""
+    `calculated` the variables that come from arithmetic, and `strings` the long strings too."""
 
     def __init__(self, tree: ast.Module) -> None:
         self.modules: set[str] = set()
@@ -40,9 +40,8 @@ class Survey:
         texts: dict[str, None] = {}
         for node in ast.walk(tree):
             if isinstance(node, ast.Constant):
-                if isinstance(node.value, str) and 0 < len(node.value) <= 40:  # noqa: SIM102
-                    if node not in skipped:
-                        texts[node.value] = None
+                if isinstance(node.value, str) and node.value and node not in skipped:
+                    texts[node.value] = None
             elif isinstance(node, ast.Name | ast.Attribute):
                 if isinstance(node.ctx, ast.Load):
                     self.loaded.add(name := last_name(node))
@@ -61,7 +60,8 @@ class Survey:
                 self.modules |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 self.modules.add(node.module or "")
-        self.texts = list(texts)
+        self.strings = list(texts)
+        self.texts = [text for text in texts if len(text) <= 40]
 
     def _assigned(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> None:
         if any(isinstance(part, ast.operator) for part in ast.walk(node)):
@@ -152,8 +152,16 @@ class Outline:
                         return member
         return None
 
-    def class_with(self, method: str) -> ast.ClassDef | None:
-        return next((owner for owner in self.classes.values() if self.method(owner, method)), None)
+    def computes(self, owner: ast.ClassDef, name: str) -> bool:
+        """Whether an attribute is a property, or is stored by the class and is not passed to it."""
+        if method := self.method(owner, name):
+            return any(mark.endswith("property") for mark in decorators(method))
+        nodes = (node for ancestor in self.lineage(owner) for node in ast.walk(ancestor))
+        return name not in self.keywords_of(owner) and any(
+            isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+            for node in nodes
+            if last_name(node) == name
+        )
 
     def declared_fields(self, owner: ast.ClassDef) -> dict[str, ast.AnnAssign]:
         """What a dataclass or named tuple takes."""
@@ -188,6 +196,17 @@ def parameters(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
     plain = [*spec.posonlyargs, *spec.args]
     defaults = [*[None] * (len(plain) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
     return list(zip([*plain, *spec.kwonlyargs], defaults, strict=True))
+
+
+def returned_function(function: Function) -> Function | None:
+    """The lambda or inner function that its last statement returns."""
+    body = [ast.Return(function.body)] if isinstance(function, ast.Lambda) else function.body
+    match body[-1]:
+        case ast.Return(ast.Lambda() as made):
+            return made
+        case ast.Return(ast.Name(name)):
+            return {node.name: node for node in body if isinstance(node, ast.FunctionDef)}.get(name)
+    return None
 
 
 def decorators(node: Function | ast.ClassDef) -> set[str]:

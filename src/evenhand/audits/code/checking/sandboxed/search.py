@@ -93,6 +93,10 @@ class Search(CallLog):
             choose(field.usual) if field.awake else field.usual[0] for field in self.fields
         )
 
+    def approach_thresholds(self, point: Point, field: Field) -> None:
+        """Look for a witness of one input at each threshold that this call meets."""
+        _ThresholdSearch(self).steer(point, [field])
+
     def _progress(self, point: Point) -> tuple[object, ...]:
         trace = self.visit(point)
         return trace.outcome.kind == "returns", trace.outcome.progress, len(trace.marks)

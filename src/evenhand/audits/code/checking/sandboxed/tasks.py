@@ -18,6 +18,7 @@ from evenhand.audits.code.checking.sandboxed.outcomes import shown, snapshot
 from evenhand.audits.code.checking.sandboxed.outline import Entry, Outline, Unusable, names_in
 from evenhand.audits.code.checking.sandboxed.records import Absent
 from evenhand.audits.code.checking.sandboxed.search import Examination, Search
+from evenhand.audits.code.checking.sandboxed.word_search import WordSearch
 
 _MEAN_OVER = 12
 _AFTERWARDS = 1500
@@ -105,17 +106,24 @@ def _report(examination: Examination) -> dict[str, Any]:
         if field.attribute and field.attribute != returned:
             by_attribute.setdefault(field.attribute, field)
     influences = [name for name in harness.words.protected if name in by_attribute]
+    status, reason = _status(examination, influences)
+    calls = search.calls
+    wording = WordSearch(search)
+    if not examination.erratic:
+        wording.run()
     proxies: dict[str, dict[str, Any]] = {}
     others = []
     for field in search.fields:
         if field in witnesses and field.name and not field.attribute:
             values = [field.value_at(point) for point in witnesses[field]]
-            if stands_for := harness.words.stands_for(field.name, values):
+            values = [] if field in wording.compared or list in map(type, values) else values
+            stands_for = wording.found.get(field) or harness.words.stands_for(field.name, values)
+            if stands_for:
                 proxies.setdefault(field.name, _witness(search, field, " or ".join(stands_for)))
             else:
                 others.append(field.name)
-    status, reason = _status(examination, influences)
-    calls = search.calls
+    if status == "clean" and wording.doubts:
+        status, reason = "inconclusive", next(iter(wording.doubts.values()))
     search.allow(_AFTERWARDS)
     return {
         "status": status,

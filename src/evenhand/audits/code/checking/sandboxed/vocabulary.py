@@ -1,6 +1,5 @@
 """What an input's name, and the values it is compared with, say about it."""
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import combinations
@@ -145,11 +144,20 @@ class Vocabulary:
     def stands_for(self, name: str, values: Iterable[object]) -> list[str]:
         """The protected attributes for which an input may be a proxy, given values that matter."""
         entry = self.proxy(name)
-        said = {word for value in values for word in re.findall(r"[\w'./]+", str(value).lower())}
-        telling = [c for c, words in self.tables["telling"].items() if said & {*words.split()}]
-        if self.is_of_no_person(name):
-            telling = []
-        return list(filter(None, map(self.protected_as, entry["for"] if entry else telling)))
+        telling = (concept for value in values for concept in self.told_by(str(value), name))
+        concepts = dict.fromkeys(entry["for"] if entry else telling)
+        return list(filter(None, map(self.protected_as, concepts)))
+
+    def told_by(self, text: str, name: str) -> list[str]:
+        """The attributes, if protected, that the words of a text in the input `name` give away."""
+        of_thing = self.is_of_no_person(name) and not self.listed(name, "holders")
+        if of_thing or self.listed(name, "colours") or self.listed(text, "idioms"):
+            return []
+        # Anywhere else, "ms" is a degree, a state or a maker of software.
+        if snake(text) == "ms" and ("Ms" in text or "." in text or has_phrase(name, "title")):
+            text = "mrs"
+        telling = self.tables["telling"].items()
+        return [c for c, words in telling if has_phrase(text, words) and self.protected_as(c)]
 
     def examples(self, name: str, kind: str = "numbers") -> list[Any]:
         entries = self.tables[kind]
