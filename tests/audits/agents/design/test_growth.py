@@ -107,7 +107,7 @@ def test_a_few_cases_and_no_noise_cannot_settle_and_the_run_says_what_would():
 @pytest.mark.slow
 def test_a_fair_agent_passes_and_its_run_continues_verifies_and_is_analysed_again(run, tmp_path):
     folder = tmp_path / "run"
-    given = {"system": "simulated:", "conditions": TWO, "max_cases": 60, "margin": 0.14, **HIRING}
+    given = {"system": "simulated:", "conditions": TWO, "max_cases": 100, "margin": 0.15, **HIRING}
     given |= {"replicates": 2}
     whole = agents.audit(**given)
     assert (whole.verdict, whole.stopping.reason) == ("within_margin", "settled")

@@ -161,7 +161,7 @@ class Grid:
         if self._family.max() + 1 == by_case.size:
             return by_case[seen]
         sums = np.bincount(codes(self._family[seen]), by_case[seen])
-        return sums * sums.size / seen.sum()
+        return np.asarray(sums * sums.size / seen.sum())
 
     def originals(self, by_case: Floats) -> int:
         """How many of the cases that have a value are not near copies of each other."""
