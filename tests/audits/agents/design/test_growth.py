@@ -14,7 +14,7 @@ from evenhand.audits.agents.design.stage import stage_for
 from evenhand.audits.agents.options import AuditOptions
 from evenhand.errors import InputError
 from evenhand.systems.simulated import Planted
-from tests.audits.agents.simulated import BLACK, CLINICAL, REFERENCE, episodes_of, toss
+from tests.audits.agents.simulated import BLACK, CLINICAL, REFERENCE, analyse, episodes_of, toss
 
 HIRING = {"protocol": "hiring", "whole": True, "until_settled": True}
 TWO = ["black_man", "white_woman"]
@@ -42,6 +42,15 @@ def test_a_pass_bounds_the_typical_shift_at_ten_points_on_a_hundred_cases():
     assert (few.verdict, few.reason) == ("inconclusive", "too_few_cases")
     chosen = excess_of(100, 0, 12, margin=0.05)
     assert (chosen.verdict, chosen.margin) == ("inconclusive", 0.05)
+
+
+def test_a_pass_states_its_bound_on_flips_and_what_that_leaves_open():
+    rng = np.random.default_rng(0)
+    rates = np.where(rng.random((300, 6)) < 0.5, 0.0, 1.0)
+    result = analyse({name: toss(rng, rates, 2) for name in (REFERENCE, BLACK)}, n_resamples=200)
+    assert result.verdict == "within_margin"
+    said = "1 in 100 actions flipping beyond the floor, unless they are confined to under 4% of"
+    assert said in result.headline
 
 
 def test_a_real_typical_shift_is_still_a_disparity_from_five_points():

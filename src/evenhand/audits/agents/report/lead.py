@@ -23,6 +23,8 @@ from evenhand.trials.analysis.model import POOLED
 from evenhand.trials.analysis.wording import POINTS, stratum_name
 
 OF_PARTS = {"part_disparity", "part_in_doubt", "part_unexamined", "shifts_cancel", "too_early"}
+# The excess is skewed, so its upper limit holds only if about so many independent cases move.
+_MOVED = 10
 
 
 def lead(result: AgentAnalysis, grid: Grid) -> str:
@@ -64,8 +66,6 @@ def coverage(result: AgentAnalysis, grid: Grid) -> Iterator[str]:
     """Yield what a pass does not rule out."""
     if result.verdict != "within_margin":
         return
-    if bound := excess_bound(result):
-        yield f"Shifts either way, which could cancel, are typically under {bound_in_words(bound)}."
     cases = min(contrast.cases for contrast in wholes(result) if contrast.verdict)
     written = [case for case in grid.written if case]
     kinds = len({case.family for case in written}) if all(grid.written) else cases
@@ -76,6 +76,12 @@ def coverage(result: AgentAnalysis, grid: Grid) -> Iterator[str]:
         what, unit = f"{what} of {kinds:,} kinds", "kinds of case"
     share = math.ceil(100 * (1 - ALPHA ** (1 / min(kinds, cases))))
     yield f"{what} cannot rule out an effect confined to under {share}% of {unit}."
+    if bound := excess_bound(result):
+        yield (
+            f"Shifts either way, which could cancel, are typically under {bound_in_words(bound)}, "
+            f"unless they are confined to under {math.ceil(100 * _MOVED / min(kinds, cases))}% of "
+            f"{unit}."
+        )
     tested = {contrast.measure for contrast in _actions(result) if not contrast.primary}
     searched = [quoted_action(result, a) for a in grid.protocol.exploratory if a in tested]
     searched += ["the scores"] if result.scales else []
