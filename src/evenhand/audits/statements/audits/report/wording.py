@@ -27,6 +27,7 @@ from evenhand.phrases import (
     span,
 )
 from evenhand.report.findings import SIZE_CLAUSE, adjusted_evidence
+from evenhand.report.stopping import AFRESH
 from evenhand.stats.verdicts import is_borderline, is_significant
 
 _MOST_NAMED = 5
@@ -366,7 +367,7 @@ def _inconclusive_notes(primary: Sequence[model.Cell]) -> Iterator[str]:
         yield f"Most {which} comparisons have too few applicants near the cut-off to bound."
     elif reaches:
         times = (reach / -math.log(model.MARGIN[0])) ** 2
-        more = f" To find 0.80 would take about {roughly(times)} times as many statements."
+        more = f" To find 0.80 would take about {roughly(times)} times as many statements. {AFRESH}"
         yield (
             f"Of the {which} comparisons, a typical one, tested alone, could have detected a "
             f"ratio of {fixed(math.exp(-reach))} or lower.{more if times > 1.5 else ''}"
