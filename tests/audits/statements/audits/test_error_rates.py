@@ -1,6 +1,6 @@
 """What `evenhand calibrate` does not vary: the kind of shuffle, and a shift in all later scores.
 
-`pytest -s` prints the figures that docs/guides/statements.md gives.
+`pytest -s` prints the figures that docs/methods/measurements.md gives.
 """
 
 from collections import Counter

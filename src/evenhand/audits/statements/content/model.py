@@ -135,7 +135,12 @@ class Word(GroupComparison):
 
 
 class LeakageResult(TextResult):
-    """The verdict is about the listed words. The distinguishing `words` are exploratory."""
+    """The verdict is about the listed words. The distinguishing `words` are exploratory.
+
+    Attributes:
+        word_list, own_list: The listed words, and whether they were the user's.
+        words_tested: How many words were scanned for differences.
+    """
 
     kind: Literal["statements_leakage"] = "statements_leakage"
     word_list: list[str]

@@ -40,7 +40,15 @@ class Count(Record):
 
 
 class RedactResult(Result):
-    """Where the edits fell. The texts are on a fresh result only, and are never saved with it."""
+    """Where the edits fell. The texts are on a fresh result only, and are never saved with it.
+
+    In Python they are `.text` or `.corpus`.
+
+    Attributes:
+        texts: How many were redacted.
+        mitigator: The `steps` that were on, `entities_found_by`, `entity_model`, and your
+            `patterns`, `praise_table` and `functions`.
+    """
 
     kind: Literal["statements_redact"] = "statements_redact"
     mitigator: dict[str, Any]

@@ -80,6 +80,9 @@ class Cell(Compared):
         scores_differ: Whether the mean scores are over 0.2 SD apart, at an adjusted p of 0.01.
         theme_gaps: The same comparison within each theme, `seed_key`, that has a disparity
             which this cell lacks, or a gap that withholds this cell's pass.
+        mean_difference: Of mean scores, the group's less the reference's. The other `mean_` keys
+            are its interval and test.
+        permutations: How many were drawn.
     """
 
     impact_ratio: float | None = None
