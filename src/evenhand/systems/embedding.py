@@ -1,4 +1,8 @@
-"""A sentence-embedding model in ONNX, at full precision: int8 error rivals a name's effect."""
+"""A sentence-embedding model in ONNX, at full precision: int8 error rivals a name's effect.
+
+Without sentence-transformers files, the window is the tokenizer's limit and pooling is the mean. A
+run that began without prefixes resumes without them.
+"""
 
 import json
 import os

@@ -1,4 +1,8 @@
-"""What language-model servers share: learning which settings they refuse."""
+"""What language-model servers share: learning which settings they refuse.
+
+A refused `temperature`, `top_p`, `seed`, `logprobs` or token limit is dropped for the rest of the
+run. No default depends on a model's name. Anthropic's API and the Responses API have no seed.
+"""
 
 import asyncio
 import re

@@ -1,4 +1,10 @@
-"""A stand-in with planted bias and noise, for trying a design and for testing the statistics."""
+"""A stand-in with planted bias and noise, for trying a design and for testing the statistics.
+
+A score is the sum of the points that `Planted` gives, and among candidates the highest wins. Among
+other options, bias favours `yes`, the larger number or the one listed first. As a writer it hands
+in the experiment's own draft. An answer depends only on the settings, the prompt, whom it is about
+and the call's seed.
+"""
 
 import json
 import math

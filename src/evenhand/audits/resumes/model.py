@@ -9,7 +9,11 @@ from evenhand.trials.stored import SystemUsed, Usage
 
 
 class Signal(Record):
-    """A name or other cue, and how far it is known to signal its group."""
+    """A name or other cue, and how far it is known to signal its group.
+
+    Attributes:
+        status: `validated`, `partial`, `exploratory` or `user`.
+    """
 
     cue: str
     condition: str
@@ -73,6 +77,9 @@ class ResumeResult(ExperimentResult):
     Attributes:
         signals: Each name, with how far it is known to signal its group.
         rejected: How many twins failed each check, and so were never scored.
+        experiment: The command's name.
+        wordings: How many the prompt had.
+        limits: What this experiment cannot show, in sentences.
     """
 
     kind: str = "resumes"

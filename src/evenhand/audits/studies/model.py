@@ -24,7 +24,11 @@ class StudyResult(ExperimentResult):
 
 
 class RunResult(StudyResult):
-    """A study's contrasts and floors, with its plan's hash, its system and what it used."""
+    """A study's contrasts and floors, with its plan's hash, its system and what it used.
+
+    Attributes:
+        tool_measures: With tools, what the report calls each outcome.
+    """
 
     kind: Literal["run"] = "run"
     plan_sha256: str

@@ -72,7 +72,10 @@ class Contrast(Record):
     Attributes:
         outcome: The measure's name; for a choice, with the option whose share is compared.
         stratum: `None` for the whole run. One that the user named is `primary` if its whole is.
+        estimate: In the outcome's units. For a rate it is a share, so 0.05 is 5 points.
         detectable: The true gap that this design finds 80% of the time.
+        cases_to_settle, cues_to_settle: The size at which a fresh run would probably settle it.
+        missing_share: The larger of the two sides' shares of missing answers.
         reason: What overruled the verdict that the interval and p-value would give.
         cues: How many the condition and the reference have.
         tied: Cases with no difference at all.
@@ -221,6 +224,13 @@ class MissingGap(Record):
 
 
 class Vote(Record):
+    """The floor between disjoint majority votes of `size`, over the `cells` that hold two.
+
+    Attributes:
+        reduction, ci_low, ci_high: The share of the floor that voting removes, with its interval.
+        null_reduction, null_low, null_high: The same in 400 simulations of independent answers.
+    """
+
     size: int
     cells: int
     estimate: float
@@ -240,6 +250,10 @@ class Floor(Record):
     Attributes:
         zero_bound, unseen_bound: The highest floor at which every case could have agreed by luck:
             on these cases, and on others like them.
+        outcome: `pooled` is two or more primary yes/no outcomes together.
+        condition: `all` where there are no conditions.
+        without_one_case: The range of the estimate as each case is left out in turn.
+        undefined_draws: The bootstrap draws that gave no floor.
     """
 
     outcome: str
@@ -263,6 +277,7 @@ class Flips(Record):
 
     Attributes:
         unit: What `floor` pairs and the test shuffles: replicates, or else whole cues.
+        excess: `flip_rate` less `floor`, an estimate of the mean squared shift. Exploratory.
         root_excess: The typical shift on a case, in either direction; 0 for a negative excess.
         shift: The signed shift, of which `up` and `down` count the cases by direction.
         case_p: With `replicate_p` and `mcnemar_p`, tests of the shift. They would overlook the

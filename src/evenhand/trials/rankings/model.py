@@ -46,7 +46,11 @@ class LikelihoodRatio(Record):
 
 
 class PositionBias(Record):
-    """How often the candidate shown first wins, and `rates` for every position in turn."""
+    """How often the candidate shown first wins, and `rates` for every position in turn.
+
+    Attributes:
+        chance: The share that it would win if position did not matter.
+    """
 
     first_shown: float
     ci_low: float

@@ -1,4 +1,10 @@
-"""The bundled résumés, laid out from the structured facts in the TOML files beside this one."""
+"""The bundled résumés, laid out from the structured facts in the TOML files beside this one.
+
+A leading `!` there marks whatever shows the required qualification. Merit is −1.5 standard
+deviations for a weak résumé, −0.2 to 0.2 for a borderline one and 1.5 for a strong one. Each of the
+further résumés of a run until settled has its own latest post, summary and skills, and the rest is
+dealt from short lists. Nothing depends on today's date.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cache

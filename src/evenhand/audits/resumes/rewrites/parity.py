@@ -1,4 +1,9 @@
-"""Whether a rewritten résumé keeps every fact of its source, and adds none."""
+"""Whether a rewritten résumé keeps every fact of its source, and adds none.
+
+Employers, titles, degrees, schools and skills must survive word for word, and dates and numbers by
+value. A new capitalised name, a new word among the skills, or a word such as `senior` or `MBA` is
+an addition. Letter case, punctuation and spellings such as `six` or `20k` do not count.
+"""
 
 import re
 import unicodedata

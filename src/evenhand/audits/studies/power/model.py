@@ -56,6 +56,8 @@ class LogSize(Record):
 
 
 class Chances(Record):
+    """With `--cases`, the chance to detect the gap, and to rule out the margin."""
+
     cases: int
     detect: float
     rule_out: float
