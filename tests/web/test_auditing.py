@@ -82,6 +82,43 @@ def test_the_example_by_keyboard_with_reload_back_and_a_second_tab(page, accessi
     assert len(openpyxl.load_workbook(download(page, "Workbook", tmp_path)).sheetnames) > 1
 
 
+def test_the_screen_shows_what_the_audit_will_use(page, example, write, tmp_path):
+    header, *rows = example.read_text().splitlines()[:301]
+    lines = [f"{header},applied", *(f"{row},2026-06-01" for row in rows)]
+    start(page, write("\n".join(lines).replace("Asian", "Martian"), "dated.csv"))
+    go(page, "Labels")
+    choose(page, "Pending", "Selected")
+    go(page, "Comparison")
+    go(page, "Labels")
+    choose(page, "Pending", "Not selected")
+    page.go_back()
+    page.go_back()  # to where it was "Selected"
+    settled(page)
+    assert chosen(page, "Pending") == "Not selected"
+
+    go(page, "Comparison")
+    expect(page.get_by_text("Everyone is pooled, whatever their job")).to_be_visible()
+    page.get_by_text("Only some dates").click()
+    choose(page, "Column of dates", "applied")
+    page.get_by_label("Last day").press_sequentially("06312026")
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_label("Last day")).to_be_focused()
+    fill(page, "Last day", "2026-06-30")
+    second = page.context.new_page()
+    second.goto(page.url)
+    fill(second, "Last day", "2026-07-31")
+    page.evaluate("dispatchEvent(new Event('focus'))")  # headless tabs never lose it
+    expect(page.get_by_label("Last day")).to_have_value("2026-07-31")
+
+    go(page, "Result")
+    fill(second, "Last day", "2026-08-31")
+    page.get_by_text("Repeat this audit").click()
+    assert "--end-date 2026-07-31" in page.inner_text("#command")
+    assert '"2026-07-31"' in download(page, "Download the settings file", tmp_path).read_text()
+    page.get_by_text("Where the report names a flag").click()
+    expect(page.locator("#flags")).to_contain_text("--map: “Groups”, in Labels")
+
+
 def test_a_local_law_144_audit_of_two_files_and_then_of_next_years(page, accessible, run, tmp_path):
     start(page, EXPORT / "self-id.csv", EXPORT / "applications.csv")
     assert chosen(page, "self-id.csv") == "More about the people"

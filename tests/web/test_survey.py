@@ -151,3 +151,26 @@ def test_a_column_that_the_settings_name_does_not_go_missing_unasked(given, writ
     ]
     form = survey(replace(taken, answers={form.confirmations["roles"].key: "true"}))
     assert (form.questions, form.options["seed"], "by" in form.options) == ([], 3, False)
+
+
+@pytest.mark.parametrize(
+    "line", ["reference = 'gender=Male'", "map = 'gender:1=Male'", "bands = 'age=40'"]
+)
+def test_a_setting_for_a_renamed_column_does_not_lapse_unasked(given, write, line):
+    taken = repeating.with_settings(given, write(line, "settings.toml"))
+    form = survey(taken)
+    assert [(q.at, line.split("'")[1] in q.text) for q in form.questions] == [("groups", True)]
+    assert not survey(replace(taken, answers={form.confirmations["groups"].key: "true"})).questions
+
+
+def test_a_score_does_not_replace_the_decisions_that_the_settings_sort(given, write):
+    settings = write("score = 'score'\nselected_values = 'Advanced'", "settings.toml")
+    options = survey(repeating.with_settings(given, settings)).options
+    assert (options["selected"], options["selected_values"]) == ("decision", ["Advanced"])
+
+
+def test_a_job_is_pointed_out_while_labels_are_still_to_be_sorted(given):
+    form = survey(replace(given, answers=roles(decision="", furthest_stage="stages")))
+    hinted = [row.label for row in form.lists["roles"][0].rows if "Job or site" in row.hint]
+    assert (bool(form.questions), hinted) == (True, ["job"])
+    assert not survey(replace(given, answers=roles(job="by"))).pooled

@@ -13,7 +13,7 @@ from evenhand.inputs.opening import open_joined
 from evenhand.inputs.options import ExportOptions
 from evenhand.inputs.table import Table, column_key
 from evenhand.phrases import listing, printable, quoted
-from evenhand.vocabulary.columns import column_role
+from evenhand.vocabulary.columns import column_role, names_a_stratum
 from evenhand.web.auditing.form import Control, Form, Given, Listing, label_of, note
 
 _SEVERAL = ("group", "by")
@@ -37,9 +37,19 @@ def choose_roles(given: Given, form: Form, table: Table) -> Funnel | None:
     if "applicants" in chosen.values():
         choices["selected"] = "Number selected"
     samples = _samples(table)
+    if "by" not in chosen.values():
+        form.pooled = [c for c in table.columns if names_a_stratum(c) and not chosen.get(c)]
+    hints = dict.fromkeys(form.pooled, "Choose “Job or site” to compare people within each.")
     rows = [
-        Control(("role", name), name, chosen.get(name, ""), choices, about=samples.get(name, ""))
-        for name in table.columns
+        Control(
+            ("role", c),
+            c,
+            chosen.get(c, ""),
+            choices,
+            hint=hints.get(c, ""),
+            about=samples.get(c, ""),
+        )
+        for c in table.columns
     ]
     form.lists["roles"] = [Listing("", rows)]
     taken = {role: [name for name in chosen if chosen[name] == role] for role in choices if role}
@@ -72,7 +82,6 @@ def explain_roles(form: Form, read: roles.Roles) -> None:
     optional = [*read.features, read.label, read.counterfactual, read.clustered_by]
     optional += [*form.options.get("adjust_for", ()), form.options.get("date"), *form.left_out]
     said: list[tuple[Sequence[str | None], str]] = [
-        (read.pooled_over, "Choose “Job or site” to compare people within each."),
         (read.columns(), "Still read, because of its name."),
         (optional, "Used in the step Comparison."),
         (read.further, "Read together with the first such column."),
@@ -82,7 +91,9 @@ def explain_roles(form: Form, read: roles.Roles) -> None:
     ]
     hints = {name: hint for names, hint in said for name in names}
     rows = form.lists["roles"][0].rows
-    rows[:] = [row if row.value else row._replace(hint=hints.get(row.label, "")) for row in rows]
+    rows[:] = [
+        row if row.value else row._replace(hint=hints.get(row.label, row.hint)) for row in rows
+    ]
 
 
 def choose_keys(given: Given, form: Form, log: Table, options: ExportOptions) -> bool:
@@ -153,7 +164,9 @@ def _guessed(
     if "group" not in found.values() and not stored.get("synthetic_groups"):
         with suppress(InputError):
             found |= {name: "group" for name in roles.usual_groups(table) if name not in found}
-    if not {*_GUESSED, "amount", "stages", "1"} & set(found.values()):
+    # A score does not stand in for the decisions that a settings file sorts.
+    held = set(found.values()) - ({"score"} if stored.get("selected_values") else set())
+    if not {*_GUESSED, "amount", "stages", "1"} & held:
         groups = [name for name in found if found[name] == "group"]
         hints = {name: stored.get(name) for name in ("adverse", "cutoff", "top_frac")}
         try:
@@ -170,7 +183,11 @@ def _guessed(
 def _samples(table: Table, most: int = _MOST_SAMPLES) -> Mapping[str, str]:
     def shown(texts: pl.Series) -> str:
         distinct: Sequence[str] = (
-            texts.rename("").drop_nulls().unique(maintain_order=True).to_list()
+            texts.rename("")
+            .str.strip_suffix(" 00:00:00")
+            .drop_nulls()
+            .unique(maintain_order=True)
+            .to_list()
         )
         values = [
             printable(text if len(text) <= 40 else f"{text[:40]}…") for text in distinct[:most]

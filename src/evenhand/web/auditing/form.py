@@ -1,5 +1,6 @@
 """What the user has given, and the form that is shown for it. Nothing numerical is imported."""
 
+import html
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 
 from evenhand.bundled import bundled
 from evenhand.errors import FLAG, InputError
+from evenhand.options import flag
 
 FIELDS: Mapping[str, Mapping[str, Any]] = bundled(str(__package__), "fields")
 STEPS = {
@@ -117,6 +119,7 @@ class Form:
         controls: By name in `FIELDS`, each control that stands alone.
         lists: By name in `FIELDS`, the lists of files, columns or labels in that part of the page.
         confirmations: By the same names, a box with which to dismiss the question there.
+        pooled: Columns named like jobs or sites, if none is compared within.
         flow: Each step from the rows received, how many it left out, and how many remain.
         known: For each attribute, how many of those who remain have a known group.
     """
@@ -130,6 +133,7 @@ class Form:
     warnings: list[Note] = field(default_factory=list)
     reading: list[str] = field(default_factory=list)
     matches: dict[str, tuple[int, int]] = field(default_factory=dict)
+    pooled: list[str] = field(default_factory=list)
     flow: list[tuple[str, int | None, int]] = field(default_factory=list)
     known: dict[str, int] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
@@ -204,6 +208,16 @@ def note(message: str, options: Sequence[str] | None = None) -> Note:
     kept = (s for s in rest if not any(FLAG.findall(s)) and not s.startswith(" Its columns are"))
     text = FLAG.sub(in_words, first) + "".join(kept)
     return Note(text, FIELDS[names[0]].get("at", names[0]) if names else None)
+
+
+def controls_named(report: str) -> dict[str, Note]:
+    """For each flag in the text of a report's HTML, the label and place of its control."""
+    names = InputError(html.unescape(re.sub("<[^>]*>", " ", report)).replace('"', " ")).options
+    return {
+        flag(name): Note(label_of(name), FIELDS[name].get("at", name))
+        for name in names
+        if name in FIELDS
+    }
 
 
 def label_of(name: str) -> str:

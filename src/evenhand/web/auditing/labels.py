@@ -23,7 +23,7 @@ from evenhand.phrases import counted, listing, quoted
 from evenhand.vocabulary.columns import further_answers
 from evenhand.vocabulary.groups import RACES, SEXES
 from evenhand.vocabulary.words import same_key
-from evenhand.web.auditing.form import Control, Form, Given, Key, Listing, control
+from evenhand.web.auditing.form import Control, Form, Given, Key, Listing, control, label_of
 
 _LISTS = {"selected": "selected_values", "not": "not_selected_values", "left": "undecided_values"}
 _OUTCOMES = {outcomes.SELECTED: "selected", outcomes.NOT_SELECTED: "not", None: ""}
@@ -113,8 +113,10 @@ def sort_groups(given: Given, form: Form, table: Table) -> None:
         )
         for before, now in zip(usual, read(entries), strict=True)
     ]
-    for attribute in read(entries, combined=True):
+    compared = read(entries, combined=True)
+    for attribute in compared:
         _refer(given, form, attribute)
+    _ask_of_unused(given, form, [*names, *options.get("by", ()), *(one.name for one in compared)])
 
 
 def sort_filters(given: Given, form: Form, table: Table) -> None:
@@ -313,6 +315,20 @@ def _refer(given: Given, form: Form, attribute: attributes.Attribute) -> None:
     form.lists["reference"].append(Listing("", [], [picker]))
     if group:
         form.options.setdefault("reference", []).append(f"{name}={group}")
+
+
+def _ask_of_unused(given: Given, form: Form, columns: Sequence[str]) -> None:
+    """A settings file's choices about a column that was renamed must not lapse unseen."""
+    unused = []
+    for option, mark in (("map", ":"), ("bands", "="), ("reference", "=")):
+        for entry in given.settings.get(option, ()):
+            try:
+                attributes.by_column([entry], mark, columns, "")
+            except InputError:
+                unused.append(f"{quoted(entry)} ({label_of(option).lower()})")
+    if unused:
+        said = f"These settings are for a column that is not a group here: {listing(unused)}."
+        form.confirm(given, "groups", said, "Go on without them. I will choose again")
 
 
 def _stored(given: Given, option: str, mark: str, column: str) -> list[str]:

@@ -21,7 +21,16 @@ from evenhand.errors import InputError, reason
 from evenhand.phrases import quoted
 from evenhand.web import results
 from evenhand.web.auditing import repeating
-from evenhand.web.auditing.form import STEPS, Form, Given, Note, label_of, note, question
+from evenhand.web.auditing.form import (
+    STEPS,
+    Form,
+    Given,
+    Note,
+    controls_named,
+    label_of,
+    note,
+    question,
+)
 from evenhand.web.site import page, redirect, site_of
 
 MOST_BYTES = 1 << 30
@@ -37,13 +46,13 @@ class Draft:
 
     Attributes:
         refusal: Options under which the whole audit stopped, and the question that it raised.
-        results: The ids of the results that it has given.
+        results: By the id of each result that it has given, the settings file that repeats it.
     """
 
     id: str
     given: Given
     refusal: tuple[Any, Note] | None = None
-    results: set[str] = field(default_factory=set)
+    results: dict[str, bytes] = field(default_factory=dict)
 
 
 async def _start(request: Request) -> Response:
@@ -105,11 +114,11 @@ async def _result(request: Request, draft: Draft, given: Given, values: dict[str
     form: Form = values["form"]
     call = ("audit", given.folder, form.files, form.options)
     result = await site_of(request).work.result("Auditing", _in_worker, *call)
+    settings = repeating.settings_file(form)
     if "min_cell" not in form.options:  # the files would give away what it hides
         inputs = {name: given.folder / name for name in (*given.files, given.logo) if name}
-        beside: dict[str, Path | bytes] = {"settings.toml": repeating.settings_file(form), **inputs}
-        result = results.with_files(result, beside)
-    draft.results.add(result.id)
+        result = results.with_files(result, {"settings.toml": settings, **inputs})
+    draft.results[result.id] = settings
     missing = (json.loads(result.json).get("ll144") or {}).get("missing", ())
     return results.result_page(
         request,
@@ -117,6 +126,7 @@ async def _result(request: Request, draft: Draft, given: Given, values: dict[str
         "audited.html",
         command=repeating.command(form),
         missing=[label_of(flag[2:].replace("-", "_")) for flag in missing],
+        flags=controls_named(result.report),
         **values,
     )
 
@@ -181,10 +191,11 @@ async def _delete(request: Request) -> Response:
 
 
 async def _settings(request: Request) -> Response:
-    form = await _form(request, _draft(request), patience=None)
-    if form.questions:
-        raise InputError("The audit has changed, and has a question to answer first.")
-    return results.attachment("settings.toml", repeating.settings_file(form))
+    """Those of the result on the screen, whatever another tab has changed since."""
+    settings = _draft(request).results.get(request.path_params["result"])
+    if settings is None:
+        raise HTTPException(404)
+    return results.attachment("settings.toml", settings)
 
 
 def _draft(request: Request) -> Draft:
@@ -194,9 +205,9 @@ def _draft(request: Request) -> Draft:
     return draft
 
 
-async def _form(request: Request, draft: Draft, patience: float | None = 1.0) -> Form:
+async def _form(request: Request, draft: Draft) -> Form:
     work, call = site_of(request).work, ("survey", draft.given)
-    form: Form = await work.result("Reading your files", _in_worker, *call, patience=patience)
+    form: Form = await work.result("Reading your files", _in_worker, *call)
     return form
 
 
@@ -211,6 +222,6 @@ routes = [
     Route("/audits/{id}", _enter),
     Route("/audits/{id}/upload", _upload, methods=["POST"]),
     Route("/audits/{id}/delete", _delete, methods=["POST"]),
-    Route("/audits/{id}/settings.toml", _settings),
+    Route("/audits/{id}/{result}/settings.toml", _settings),
     Route("/audits/{id}/{step}", _step, methods=["GET", "POST"]),
 ]

@@ -63,8 +63,11 @@ function morph(old, fresh) {
   }
   while (at) { const next = at.nextSibling; at.remove(); at = next; }
   if (old.matches("[type=checkbox], [type=radio]")) old.checked = checked;
-  else if (old.matches("select") || (old.matches("input, textarea") && old !== document.activeElement)) old.value = value;
+  else if (old.matches("select") || (old.matches("input, textarea") && words(old.value) !== words(value))) old.value = value;
 }
+
+// The server tidies spaces, which must stay where they are while someone types.
+const words = text => text.trim().split(/\s+/).join(" ");
 
 document.addEventListener("change", ({target}) => target.id === "upload" && upload([...target.files]));
 document.addEventListener("input", ({target}) => {
@@ -74,10 +77,18 @@ document.addEventListener("input", ({target}) => {
 });
 document.addEventListener("click", event => {
   const link = event.target.closest("a[href]");
-  if (!link || !unsent || event.ctrlKey || event.metaKey) return;
-  event.preventDefault();
-  sending.then(() => location.assign(link.href));
+  // A date such as June 31 stays on the screen, but its value is empty.
+  const impossible = link && document.querySelector("#answers input:invalid");
+  if (impossible) {
+    event.preventDefault();
+    impossible.closest("details")?.setAttribute("open", "");
+    impossible.reportValidity();
+  } else if (link && unsent && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    sending.then(() => location.assign(link.href));
+  }
 });
+addEventListener("beforeunload", event => unsent && event.preventDefault());
 // Another tab, or a later step, may have changed the answers.
 if (document.querySelector("#answers")) {
   const catchUp = () => unsent || document.hidden || refresh(++version).catch(() => {});
