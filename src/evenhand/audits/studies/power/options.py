@@ -45,13 +45,14 @@ class PlanOptions(Options):
     replicates: Annotated[_Count | None, _DESIGN] = None
     """Repeats of each input. By default the pilot's, or 1."""
     case_sd: Annotated[_Deviation | None, _NOISE] = None
-    """The standard deviation of the gap from case to case."""
+    """The standard deviation of the gap from case to case: the pilot's, or 1, or 0.1 for rates."""
     cue_sd: Annotated[_Deviation | None, _NOISE] = None
-    """The standard deviation among the cues of one condition."""
+    """The standard deviation among the cues of a condition: the pilot's, or 1, or 0.02 for rates."""
     repeat_sd: Annotated[_Deviation | None, _NOISE] = None
-    """The standard deviation among repeats of one input."""
+    """The standard deviation among repeats of one input: the pilot's, or 2."""
     floor: Annotated[Annotated[float, Field(ge=0, le=0.5)] | None, _NOISE] = None
-    """For yes or no, in place of --repeat-sd: the share of pairs of repeats that disagree."""
+    """For yes or no, in place of --repeat-sd: the share of pairs of repeats that disagree.
+    By default the pilot's, or 0.2."""
     rate: Annotated[_Share | None, _LOG] = None
     """The share of the reference group that is selected. With --kind yes_no, it sets the margin."""
     ratio: Annotated[Annotated[float, Field(ge=0.01, lt=1)] | None, _LOG] = None
