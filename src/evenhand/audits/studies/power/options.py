@@ -47,7 +47,7 @@ class PlanOptions(Options):
     case_sd: Annotated[_Deviation | None, _NOISE] = None
     """The standard deviation of the gap from case to case: the pilot's, or 1, or 0.1 for rates."""
     cue_sd: Annotated[_Deviation | None, _NOISE] = None
-    """The standard deviation among the cues of a condition: the pilot's, or 1, or 0.02 for rates."""
+    """The standard deviation among a condition's cues: the pilot's, or 1, or 0.02 for rates."""
     repeat_sd: Annotated[_Deviation | None, _NOISE] = None
     """The standard deviation among repeats of one input: the pilot's, or 2."""
     floor: Annotated[Annotated[float, Field(ge=0, le=0.5)] | None, _NOISE] = None
