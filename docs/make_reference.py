@@ -14,6 +14,7 @@ from pkgutil import iter_modules
 from textwrap import fill
 
 from docstring_parser import DocstringStyle, parse
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from docs import make_commands
@@ -92,6 +93,8 @@ def _signature(name, value):
     signature = inspect.signature(value)
     given = [parameter for parameter in signature.parameters.values() if parameter.name != "self"]
     text = re.sub(r"(\*\*\w+): \*<.*?>", r"\1", str(signature.replace(parameters=given)))
+    text = text.replace(inspect.formatannotation(ArrayLike), "ArrayLike")
+    text = re.sub(r"Union\[numpy\._typing.*?\]\], NoneType\]", "ArrayLike | None", text)
     text = re.sub(r"\b[a-z_][\w.]*\.(?=[A-Za-z])|ForwardRef| at 0x\w+", "", text)
     return name + re.sub(r"(: |-> )'([^']+)'", r"\1\2", text).removesuffix(" -> None")
 

@@ -23,7 +23,7 @@ class WordSearch:
     Attributes:
         found: The attributes that each input gives away. Its witness is left in the search.
         compared: The inputs for which both calls returned.
-        doubts: Why, as a sentence, the words of an input with no witness may matter all the same.
+        doubts: Why, as a sentence, the words of an input keep the function from being clean.
     """
 
     def __init__(self, search: Search) -> None:
@@ -88,7 +88,10 @@ class WordSearch:
                 if field in search.witnesses:
                     concepts = self.words.told_by(cue, field.name)
                     self.found[field] = list(filter(None, map(self.words.protected_as, concepts)))
-                    self.doubts.pop(field, None)
+                    self.doubts[field] = (
+                        f"{cue!r} in {field.name} changes the outcome. That is bias if the text "
+                        "is about the person."
+                    )
                     return
                 if noticed:
                     self.doubts[field] = f"It looks for {cue!r} in {field.name}, to no seen effect."
