@@ -120,6 +120,13 @@ def _report(examination: Examination) -> dict[str, Any]:
             stands_for = wording.found.get(field) or harness.words.stands_for(field.name, values)
             if stands_for:
                 proxies.setdefault(field.name, _witness(search, field, " or ".join(stands_for)))
+                if field in wording.found or any(
+                    harness.words.told_by(str(value), field.name) for value in values
+                ):
+                    wording.doubts[field] = (
+                        f"A word for a group in {field.name} changes the outcome. That is bias if "
+                        "the word is about the person."
+                    )
             else:
                 others.append(field.name)
     if status == "clean" and wording.doubts:

@@ -88,10 +88,7 @@ class WordSearch:
                 if field in search.witnesses:
                     concepts = self.words.told_by(cue, field.name)
                     self.found[field] = list(filter(None, map(self.words.protected_as, concepts)))
-                    self.doubts[field] = (
-                        f"{cue!r} in {field.name} changes the outcome. That is bias if the text "
-                        "is about the person."
-                    )
+                    self.doubts.pop(field, None)
                     return
                 if noticed:
                     self.doubts[field] = f"It looks for {cue!r} in {field.name}, to no seen effect."
