@@ -390,6 +390,21 @@ def test_the_scenarios_hold_their_levels(scenario, runs=50):
             assert excess <= 3 * np.sqrt(level * (1 - level) / runs)
 
 
+def test_the_lead_compares_with_the_clearest_group_unless_a_reference_is_named():
+    counts = {"Asian": (150, 75), "White": (2000, 900), "Black": (2000, 500)}
+    rows = [(name, at % 2, at < yes) for name, (n, yes) in counts.items() for at in range(n)]
+    log = pl.DataFrame(rows, ["race", "licence", "hired"], orient="row")
+    options = {"group": "race", "selected": "hired", "adjust_for": "licence", "n_resamples": 999}
+    result = audit(log, **options)
+    assert "American against White, the raw ratio is 0.56" in result.headline
+    assert "American against Asian" not in result.headline
+    assert [row.reference for row in result.adjusted if row.verdict == "disparity"] == [
+        ["Asian"],
+        ["White"],
+    ]
+    assert "American against Asian," in audit(log, reference="race=Asian", **options).headline
+
+
 def test_the_plain_rule_does_not_call_an_explained_gap_unlike_treatment():
     headline = hiring(applicants()).headline
     assert "finds 1 group below its line with no controls." in headline

@@ -608,7 +608,7 @@ class ErrorRow(Errors):
 
 
 class ErrorTable(Record):
-    """`largest` is a second yardstick, unless the user named the reference or it is the largest."""
+    """`largest` is a second reference, unless the user named the first or it is the largest."""
 
     attributes: list[str]
     reference: list[str] | None
@@ -710,7 +710,7 @@ class AdjustedRow(Record):
     The means are rates of the outcome as given, or amounts. As in `ImpactRow`, `rate_ratio`,
     `odds_ratio` and a difference of rates are of the good outcome. There is no odds ratio under
     separation, or with under 20 people for each intercept, which biases it. A group gets a second
-    row if it has a disparity against another, or is unresolved against the best treated.
+    row if it has a clearer disparity against another, or is unresolved against the best treated.
 
     Attributes:
         n: The group's people in the regression.

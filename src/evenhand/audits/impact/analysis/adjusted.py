@@ -73,15 +73,22 @@ def adjusted_gaps(
     evidence = [fitted.evidence(*pair, doubts[fitted.key]) for fitted, pair in tested]
     rows: dict[bool, list[model.AdjustedRow]] = {False: [], True: []}
     settled = set()
-    for (fitted, (group, other)), judged in zip(
-        tested, judge(evidence, JOINTLY_ADJUSTED), strict=True
-    ):
+    verdicts = list(zip(tested, judge(evidence, JOINTLY_ADJUSTED), strict=True))
+    # The highest rate is often a small group's luck, so a disparity is also given where it is
+    # clearest, unless the user named the reference.
+    clearest: dict[tuple[_Fitted, int], int] = {}
+    gaps = [test for test, judged in verdicts if judged.verdict == "disparity"]
+    for fitted, (group, other) in sorted(gaps, key=lambda test: test[0].p_value[test[1]]):
+        if not fitted.stratum and people.log.references.keys().isdisjoint(fitted.key):
+            clearest.setdefault((fitted, group), other)
+    for (fitted, (group, other)), judged in verdicts:
         # A row against any group but the reference is shown only if it adds to the verdict.
         adds = judged.verdict == "disparity" or (
             other == fitted.top and judged.verdict != "within_margin" and not fitted.stratum
         )
         seen = (id(fitted), group, judged.verdict)
-        if other == fitted.reference or (adds and seen not in settled):
+        shown = fitted.reference, clearest.get((fitted, group))
+        if other in shown or (adds and seen not in settled):
             row = fitted.row(group, other, judged.verdict, judged.reason, detailed)
             rows[bool(fitted.stratum)].append(row)
             settled |= {seen, *([(*seen[:2], "inconclusive")] * (judged.verdict == "disparity"))}
@@ -171,7 +178,7 @@ class _Fitted:
         return int(np.lexsort((self.n, merit, self.large, np.array(fits), self.kept > 0))[-1])
 
     def candidates(self) -> Iterator[tuple[int, int]]:
-        """Each group against both yardsticks, then the other significant gaps, clearest first."""
+        """Each group against both references, then the other significant gaps, clearest first."""
         groups = self.kept >= _FEWEST_IN_STRATUM if self.stratum else self.eligible > 0
         merit = self._merit(self.means)
         gaps = np.argwhere((self.p_adjusted <= ALPHA) & (merit[:, None] < merit)).tolist()

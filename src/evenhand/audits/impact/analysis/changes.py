@@ -22,7 +22,7 @@ from evenhand.stats.changes import Shift
 from evenhand.stats.clustered import Observations
 from evenhand.stats.ratio_changes import ratio_shift, sample_gap
 
-_YARDSTICKS = 8
+_MOST_REFERENCES = 8
 _SHORT = 0.1  # of the log's people
 _HIDING = ("undecided", "cut_misses_stratum", "unknown_group", "unknown_stratum", "not_supplied")
 
@@ -59,10 +59,10 @@ def pairs_to_follow(
     groups meet the largest alone. The second of a pair is the one `named`, or else the better off.
     """
     order = sorted(range(len(n)), key=lambda at: (not named[at], not large[at], -n[at]))
-    yardsticks = [at for at in order if large[at]][: 0 if crossed else _YARDSTICKS]
+    references = [at for at in order if large[at]][: 0 if crossed else _MOST_REFERENCES]
     pairs = []
     for group, other in permutations(range(len(n)), 2):
-        whole = large[group] and large[other] and not {group, other}.isdisjoint(yardsticks)
+        whole = large[group] and large[other] and not {group, other}.isdisjoint(references)
         ranks = [
             (named[at], whole or at == order[0], rates[at], n[at], at) for at in (group, other)
         ]

@@ -33,7 +33,7 @@ _REASONS: Mapping[model.Check, Reason] = {
     "not_supplied": "part_unexamined",
 }
 _LEVEL = 0.01  # of each check's tests together, as every false alarm costs an even log its pass
-_YARDSTICKS = 8
+_MOST_REFERENCES = 8
 _MATERIAL = 0.95
 _ENOUGH_EVENTS = 100
 
@@ -168,7 +168,7 @@ class _Table:
     def large(self) -> list[int]:
         """The largest groups that reach `--min-share`, largest first."""
         sizes = self.n[:-1].sum(axis=1)
-        order = np.argsort(-sizes, kind="stable")[:_YARDSTICKS].tolist()
+        order = np.argsort(-sizes, kind="stable")[:_MOST_REFERENCES].tolist()
         return [g for g in order if sizes[g] >= max(1, self.cells.rules.min_share * sizes.sum())]
 
     def ratio(self, a: Floats, n: Floats, c: Floats, m: Floats) -> Floats:

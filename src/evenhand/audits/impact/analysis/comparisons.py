@@ -188,19 +188,19 @@ def rivals_of(
 def judge_groups(
     p_adjusted: Floats,
     rivals: Mapping[int, int],
-    yardsticks: set[int],
+    references: set[int],
     judged: Callable[[int, int], JudgedRatio],
 ) -> list[Verdict | None]:
-    """Each group's verdict: a disparity against its rival, or else its worst against a yardstick.
+    """Each group's verdict: a disparity against its rival, or else its worst against a reference.
 
-    The yardsticks are the reference and the best-treated large group, since a lower reference of
-    the user's choosing must not make a group look safe. A sole yardstick may have no verdict.
+    The references are the table's own and the best-treated large group, since a lower one of
+    the user's choosing must not make a group look safe. A sole reference may have no verdict.
     """
     return [
         "disparity"
         if (rival := rivals.get(group)) is not None
         and judged(group, rival).verdict(p_adjusted[group, rival]) == "disparity"
-        else overall_verdict(judged(group, other).verdict() for other in yardsticks - {group})
+        else overall_verdict(judged(group, other).verdict() for other in references - {group})
         for group in range(len(p_adjusted))
     ]
 

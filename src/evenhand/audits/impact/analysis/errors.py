@@ -143,8 +143,8 @@ def _gaps(
     """Gaps by the positions of the table, the row, and the row that it is compared with."""
     pairs: dict[tuple[int, int, int, str], tuple[float, float, float, float]] = {}
     for table, grouping in enumerate(groupings):
-        yardsticks = [row for row in (grouping.reference, grouping.largest) if row is not None]
-        for against, row in product(yardsticks, range(len(rows[table]))):
+        references = [row for row in (grouping.reference, grouping.largest) if row is not None]
+        for against, row in product(references, range(len(rows[table]))):
             for name in (*_TESTED, *_MIRRORS):
                 rate, other = getattr(rows[table][row], name), getattr(rows[table][against], name)
                 if rate and other and row not in (against, grouping.reference):

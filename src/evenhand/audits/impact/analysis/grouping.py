@@ -30,7 +30,7 @@ class Grouping:
 
     @property
     def largest(self) -> int | None:
-        """A second yardstick, as a small reference would hide a clear gap between large groups."""
+        """A second reference, as a small first one would hide a clear gap between large groups."""
         if self.reference is None or self.named_reference:
             return None
         sizes = [row.n for row in self.table.rows]

@@ -333,8 +333,8 @@ class _StratifiedTable:
 
     @cached_property
     def _verdicts(self) -> list[Verdict | None]:
-        yardsticks = {self.pooled.reference, self._top}
-        return comparisons.judge_groups(self.p_adjusted, self._rivals, yardsticks, self._judge)
+        references = {self.pooled.reference, self._top}
+        return comparisons.judge_groups(self.p_adjusted, self._rivals, references, self._judge)
 
     @cached_property
     def _rivals(self) -> dict[int, int]:

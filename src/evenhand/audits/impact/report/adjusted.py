@@ -214,12 +214,13 @@ def _finding(result: AuditFigures, row: AdjustedRow, *, primary: bool = True) ->
 
 
 def _prominence(result: AuditFigures, scale: Scale, row: AdjustedRow) -> tuple[float, ...]:
-    """Rows that carry the verdict come first, and among them the plainest and widest gap."""
+    """Rows that carry the verdict come first, and among them the plainest and clearest gap."""
     carries = row.verdict == result.verdict
     value = scale.share(row.judged[0] if row.verdict == "disparity" else row.raw_estimate, row)
     width = -abs(value or 0) if scale.amount else math.inf if value is None else value
     small = row.small and row.verdict != "disparity"
-    return not carries, small, bool(row.stratum), len(row.group), row.reason is None, width
+    doubt = (row.p_value or 0) if row.verdict == "disparity" else 0
+    return not carries, small, bool(row.stratum), len(row.group), row.reason is None, doubt, width
 
 
 def _conclusion(result: AuditAnalysis, scale: Scale, row: AdjustedRow) -> str:
@@ -258,9 +259,14 @@ def _conclusion(result: AuditAnalysis, scale: Scale, row: AdjustedRow) -> str:
 
 
 def _points(scale: Scale, rows: Sequence[AdjustedRow]) -> Iterator[str]:
-    """Every significant gap is named, even one inside the margin, and then what is unresolved."""
+    """Each group with a significant gap is named, even inside the margin, then the unresolved."""
     result = scale.result
-    gaps = [row for row in rows if is_significant(row.p_adjusted) and row.verdict != "invalid"]
+    first_of: dict[tuple[object, ...], AdjustedRow] = {}
+    for row in rows:
+        if is_significant(row.p_adjusted) and row.verdict != "invalid":
+            side = place_name(row.stratum, None), row.verdict, (row.difference or 0) < 0
+            first_of.setdefault((*row.attributes, *row.group, *side), row)
+    gaps = list(first_of.values())
     for row in gaps[:_IN_FULL]:
         size = SIZE_SENTENCE if scale.amount else SIZE_BELOW_THRESHOLD
         estimate, low, high = row.judged

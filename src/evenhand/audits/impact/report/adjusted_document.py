@@ -74,7 +74,7 @@ def memo_blocks(result: AuditResult, adjustment: Adjustment) -> list[doc.Block]:
         short = None if row.difference is None else -row.difference * row.n
         return [deviations(z), "none" if short is not None and short <= 0 else fixed(short, 0)]
 
-    table = _gaps(scale, "Each group against its yardstick", shown)
+    table = _gaps(scale, "Each group against its reference", shown)
     note = (
         f"{table.note} {omissions(every, shown)} Standard deviations are the regression's estimate "
         "over its standard error, for one comparison alone. The shortfall is the "

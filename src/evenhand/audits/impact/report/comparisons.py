@@ -75,7 +75,7 @@ def deviations(z: float | None) -> str:
 def comparison_figure(shown: Sequence[Comparison], margin: float) -> list[doc.Block]:
     panels: dict[str, list[doc.Estimate]] = {}
     rated = [c for c in shown if c.ratio is not None]
-    # Each yardstick takes a line too, and more lines would make the type too small to read.
+    # Each reference takes a line too, and more lines would make the type too small to read.
     while len(rated) + len({(_against(c), c.stage) for c in rated}) > _MOST_LINES:
         rated.remove(max(rated, key=lambda c: (c.verdict != "disparity", len(c.group), c.z or 0)))
     for c in rated:
@@ -128,7 +128,7 @@ def comparison_table(
     ]
     notes = [
         note,
-        "The yardstick is the highest rate among large groups, unless another was named. "
+        "The reference is the highest rate among large groups, unless another was named. "
         "For a disparity it is the group against which that gap is significant.",
         "Standard deviations are of one comparison alone, and allow neither for the number of "
         "comparisons nor for picking the highest rate. The verdict allows for both.",
@@ -148,7 +148,7 @@ def comparison_table(
             "A ratio is of the rarer outcome: the other's flag rate over the group's, or the "
             "group's share not flagged over the other's."
         )
-    table = doc.Table("Each group against its yardstick", columns, rows, " ".join(notes).strip())
+    table = doc.Table("Each group against its reference", columns, rows, " ".join(notes).strip())
     return [table] if rows else []
 
 

@@ -325,7 +325,7 @@ def _adjusted_p(result: AuditResult) -> str:
         how, statistic = f"{how} within each stratum", "Mantel-Haenszel"
         if result.method.test.startswith("normal"):
             how += ", by the normal limit of those reshuffles"
-    shares = ""
+    shares, reference = "", "reference" if result.manifest.methods > 1 else "yardstick"
     if result.manifest.methods > 1 and len(result.primary_tables()) > 1:
         shares = " Tables share the 5%, and those that cross two attributes have a fifth of it."
     if result.manifest.methods > 1 and result.strata:
@@ -333,7 +333,7 @@ def _adjusted_p(result: AuditResult) -> str:
     return (
         f"{how}. The adjusted p is how often the most extreme pair of groups in any table differed "
         f"as much as this pair, by the {statistic} statistic. It allows for the number of "
-        f"comparisons, and for picking the highest rate as the yardstick.{shares}"
+        f"comparisons, and for picking the highest rate as the {reference}.{shares}"
     )
 
 

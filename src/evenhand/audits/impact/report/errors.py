@@ -213,17 +213,17 @@ def _figure(
 
 def _estimates(table: model.ErrorTable, name: str) -> list[doc.Estimate]:
     """Gaps to the largest group where they were tested, as they are the most precise."""
-    yardstick = table.largest or table.reference
+    reference = table.largest or table.reference
     estimates = []
     for row in table.rows:
-        if row.group == yardstick:
+        if row.group == reference:
             text = "largest group" if table.largest else "reference"
             estimates.append(doc.Estimate(row.group[0], 0, tone="reference", text=text))
             continue
         gaps, scale = row.gaps_to_largest if table.largest else row.gaps, 100
         if row.group == table.reference:
             # This pair is recorded once, on the largest group's row.
-            gaps, scale = next(r.gaps for r in table.rows if r.group == yardstick), -100
+            gaps, scale = next(r.gaps for r in table.rows if r.group == reference), -100
         if gap := gaps.get(name):
             value = scale * gap.estimate
             low, high = sorted((scale * gap.ci_low, scale * gap.ci_high))

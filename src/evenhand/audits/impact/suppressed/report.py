@@ -80,7 +80,7 @@ def full_document(result: SuppressedResult) -> doc.Document:
         "This is statistical evidence, not a legal finding or legal advice.",
         "A gap in rates does not show its cause, or whether the process is job-related.",
         "A hidden row need not be small. Some are hidden only so that a small one cannot be had by "
-        "subtraction, and a ratio is not given where its yardstick is hidden.",
+        "subtraction, and a ratio is not given where its reference is hidden.",
         "Not given, as they depend on hidden groups: adjusted p-values, the counts of single "
         "strata, crossed tables at a stage or beyond the first of many, and any analysis of "
         "scores, error rates, proxies or changed decisions.",
