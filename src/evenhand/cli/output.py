@@ -73,7 +73,8 @@ class Output(ReportOptions):
             show(document)
         sys.stdout.flush()
         warnings = dict.fromkeys([*result.warnings, *(document.reminders if document else ())])
-        messages = [f"Warning: {warning}" for warning in warnings]
+        seen = document.notices if document and sys.stdout.isatty() and not self.as_json else ()
+        messages = [f"Warning: {warning}" for warning in warnings if warning not in seen]
         messages += [f"Wrote {written}"] if written else []
         look = result.manifest.presentation
         if written and look and look.layout == "public" and self.folder():

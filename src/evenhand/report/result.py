@@ -226,8 +226,9 @@ def make_document(
     lead, *points = result.headline.split("\n")
     key = points[:MOST_POINTS] if key is None else key
     boxed = [*key[: MOST_POINTS - 1], " ".join(key[MOST_POINTS - 1 :])]
+    warnings = [warning for warning in result.warnings if warning not in notices]
     if result.manifest.methods == 1:
-        key = boxed = points
+        key, boxed, warnings = points, points, result.warnings
     misleads = result.verdict == "within_margin" and result.secondary_disparity()
     return Document(
         title=title,
@@ -237,6 +238,6 @@ def make_document(
         points=list(filter(None, boxed)),
         remarks=[point for point in points if point not in key],
         sections=[section for section in sections if section.blocks],
-        warnings=result.warnings,
+        warnings=warnings,
         notices=notices,
     )

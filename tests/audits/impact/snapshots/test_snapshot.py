@@ -55,6 +55,15 @@ def test_equal_rates_never_reassure():
     assert result.scores is not None
 
 
+def test_the_notice_is_given_once_on_a_screen_and_in_a_report(write, capsys, monkeypatch):
+    log = write(json.dumps(candidates(60, 20)), "log.json")
+    assert str(snapshot(log, n_resamples=999)).count("INFERRED") == 1
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    with pytest.raises(SystemExit):
+        cli.main(["snapshot", str(log), "--n-resamples", "999"])
+    assert "".join(capsys.readouterr()).count("INFERRED") == 1
+
+
 def test_every_output_says_inferred_and_names_nobody(run, write, tmp_path):
     log = write(json.dumps(candidates(60, 20)), "log.json")
     out = tmp_path / "out"
