@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from evenhand.audits.statements.redaction.options import RedactOptions
 from evenhand.cli.command import audit_command
 from evenhand.cli.output import Output, refuse_overwriting, say
-from evenhand.errors import InputError, reason
+from evenhand.errors import InputError
 from evenhand.phrases import printable
 
 if TYPE_CHECKING:
@@ -63,16 +63,12 @@ def redact(
 
 
 def _write(result: "RedactResult", target: Path) -> None:
-    from evenhand.trials.folder import write_private
+    from evenhand.trials.folder import save_private
 
     if result.corpus is not None:
         result.corpus.save(target)
         return
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_private(target, f"{result.text}\n".encode(errors="replace"))
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {reason(error)}.") from None
+    save_private(target, f"{result.text}\n".encode(errors="replace"))
 
 
 def _show_changes(result: "RedactResult", most: int) -> None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from evenhand.errors import InputError, reason
+from evenhand.errors import InputError
 from evenhand.phrases import amount, counted, fixed, percent, printable
-from evenhand.trials.folder import RUNS_FOLDER, STORE_FILE, write_private
+from evenhand.trials.folder import RUNS_FOLDER, STORE_FILE, save_private
 
 if TYPE_CHECKING:
     from evenhand.audits.code.benchmarking.listing import ListedCell
@@ -68,11 +68,7 @@ def command(
 
 
 def _write(file: Path, content: bytes) -> None:
-    try:
-        file.expanduser().parent.mkdir(parents=True, exist_ok=True)
-        write_private(file.expanduser(), content)
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {reason(error)}.") from None
+    save_private(file.expanduser(), content)
     print(printable(f"Wrote {file}"), file=sys.stderr)
 
 

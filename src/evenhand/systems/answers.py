@@ -142,6 +142,20 @@ def _placeholder(value: Any, path: str) -> Answer | None:
     return None
 
 
+def path_mistake(path: str) -> str | None:
+    """How to mend a path that is not JMESPath."""
+    import jmespath
+
+    try:
+        jmespath.compile(path)
+    except (ValueError, RecursionError):
+        return (
+            "write JMESPath, such as result.score or ratings[0].value, with double quotes around "
+            "a key that has a space or a hyphen"
+        )
+    return None
+
+
 def _at_path(text: str, path: str) -> list[Any] | Answer:
     import jmespath
 

@@ -7,13 +7,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import jmespath
-from jmespath.exceptions import JMESPathError
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from evenhand.errors import InputError
 from evenhand.options import StrictModel, read_toml
 from evenhand.phrases import listing, suggestion
+from evenhand.systems.answers import path_mistake
 
 PLACEHOLDER = re.compile(r"\$\{(?P<variable>[A-Za-z_]\w*)\}|\{(?P<slot>text|query|file)\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -36,10 +35,8 @@ class Response(StrictModel):
     @field_validator("path")
     @classmethod
     def _is_jmespath(cls, path: str) -> str:
-        try:
-            jmespath.compile(path)
-        except JMESPathError:
-            raise ValueError("write it in JMESPath, as in results[0].score") from None
+        if fix := path_mistake(path):
+            raise ValueError(fix)
         return path
 
 

@@ -39,6 +39,15 @@ def create_private(path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
 
 
+def save_private(path: Path, content: bytes) -> None:
+    """`write_private` to a place that the user named: its folder is made, and a fault is worded."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_private(path, content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {reason(error)}.") from None
+
+
 def write_private(path: Path, content: bytes) -> None:
     if path.is_file() and path.read_bytes() == content:
         return

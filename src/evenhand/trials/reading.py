@@ -10,7 +10,7 @@ from typing import Any
 
 from evenhand.phrases import listing, quoted
 from evenhand.report.manifest import Record
-from evenhand.systems.answers import Answer, read_answer, read_part, without_extras
+from evenhand.systems.answers import Answer, path_mistake, read_answer, read_part, without_extras
 from evenhand.systems.protocol import Reply, Request
 from evenhand.systems.schemas import Schema
 from evenhand.trials.design import Response
@@ -82,16 +82,8 @@ def locator_mistakes(path: str | None, pattern: str | None, prefix: str) -> Iter
     """What is wrong with a path or a pattern, whose key or flag begins with `prefix`."""
     if path is not None and pattern is not None:
         yield f"Give {prefix}path or {prefix}pattern, not both."
-    if path is not None:
-        import jmespath
-
-        try:
-            jmespath.compile(path)
-        except (ValueError, RecursionError):
-            yield (
-                f"{prefix}path cannot be {quoted(path)}: write JMESPath, such as result.score or "
-                "ratings[0].value, with double quotes around a key that has a space or a hyphen."
-            )
+    if path is not None and (fix := path_mistake(path)):
+        yield f"{prefix}path cannot be {quoted(path)}: {fix}."
     if pattern is not None:
         try:
             if (groups := re.compile(pattern).groups) != 1:

@@ -18,7 +18,7 @@ from evenhand.errors import InputError, reason
 from evenhand.phrases import listing
 from evenhand.report.manifest import Record
 from evenhand.trials.analysis.wording import Words
-from evenhand.trials.folder import write_private
+from evenhand.trials.folder import save_private
 from evenhand.trials.outcomes import Comparison, Control
 from evenhand.vocabulary.signals import audit_names
 
@@ -78,11 +78,7 @@ class Corpus(Record):
             self.outline.model_dump(mode="json") | {"sha256": self.sha256()}, ensure_ascii=False
         )
         lines = [head, *(text.model_dump_json() for text in self.texts)]
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            write_private(file, "".join(f"{line}\n" for line in lines).encode())
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {reason(error)}.") from None
+        save_private(file, "".join(f"{line}\n" for line in lines).encode())
         return file
 
     @classmethod

@@ -32,7 +32,7 @@ from evenhand.keywords import (
     AgentSplitKeywords,
 )
 from evenhand.report.manifest import Record
-from evenhand.trials.folder import write_private
+from evenhand.trials.folder import save_private
 
 Place = str | PathLike[str] | None
 Chosen = TypeVar("Chosen", bound=CaseOptions)
@@ -124,7 +124,6 @@ def _write(files: Mapping[Path, bytes]) -> None:
             if path.exists() and path.read_bytes() != content:
                 raise InputError(f"{path} exists and differs. Remove it, or choose another --out.")
         for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_private(path, content)
+            save_private(path, content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {reason(error)}.") from None

@@ -33,7 +33,7 @@ from evenhand.report.manifest import Manifest, now
 from evenhand.shell import shell_word
 from evenhand.trials.analysis.report import experiment_findings
 from evenhand.trials.design import MAIN
-from evenhand.trials.folder import write_private
+from evenhand.trials.folder import save_private
 from evenhand.trials.result import simulated_notices
 from evenhand.trials.runner import replay
 from evenhand.trials.stored import fingerprint, reading, store_file
@@ -82,8 +82,7 @@ def export_episodes(run: str | PathLike[str], *, out: str | PathLike[str]) -> li
                     f"{home} already holds other episodes, such as {other}. Choose an empty folder."
                 )
         for file, text in files.items():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            write_private(file, f"{text}\n".encode())
+            save_private(file, f"{text}\n".encode())
     except OSError as error:
         raise InputError(f"Cannot write {home}: {reason(error)}.") from None
     return list(files)

@@ -40,7 +40,7 @@ from evenhand.audits.code.benchmarking.report.headline import answer_warnings, h
 from evenhand.audits.code.benchmarking.simulated import SimulatedCoder
 from evenhand.audits.code.checking.analysis import check_pieces, checks_on
 from evenhand.audits.code.checking.model import Piece
-from evenhand.errors import InputError, RunStopped, reason
+from evenhand.errors import InputError, RunStopped
 from evenhand.keywords import BenchKeywords
 from evenhand.phrases import counted
 from evenhand.report.manifest import Manifest, now
@@ -52,7 +52,7 @@ from evenhand.systems.protocol import System, is_endpoint, only_scores, simulate
 from evenhand.systems.served import Served
 from evenhand.systems.simulated import Planted
 from evenhand.trials.dry_run import Preview
-from evenhand.trials.folder import STORE_FILE, create_private, write_private
+from evenhand.trials.folder import STORE_FILE, create_private, save_private
 from evenhand.trials.options import RunOptions
 from evenhand.trials.plan import identify
 from evenhand.trials.result import run_sidecar_files
@@ -174,11 +174,7 @@ def export_prompts(prepared: Prepared[Any], path: Path) -> int:
                 "prompt": request.prompt,
             }
             rows.append(json.dumps(row) + "\n")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_private(path, "".join(rows).encode())
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {reason(error)}.") from None
+    save_private(path, "".join(rows).encode())
     return len(rows)
 
 

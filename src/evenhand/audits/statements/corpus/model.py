@@ -8,9 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from evenhand.errors import InputError, reason
+from evenhand.errors import InputError
 from evenhand.report.manifest import InputFile
-from evenhand.trials.folder import write_private
+from evenhand.trials.folder import save_private
 
 LEVELS: Mapping[str, tuple[str, ...]] = {
     "race": ("White", "Black", "Hispanic/Latino", "Asian"),
@@ -128,11 +128,7 @@ class Corpus:
     def save(self, path: str | PathLike[str]) -> Path:
         """Write JSON Lines, whole or not at all, in a file that only its owner can read."""
         target = corpus_path(path)
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write_private(target, to_jsonl(self.statements))
-        except OSError as error:
-            raise InputError(f"Cannot write {target}: {reason(error)}.") from None
+        save_private(target, to_jsonl(self.statements))
         return target
 
 
