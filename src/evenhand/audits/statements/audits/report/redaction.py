@@ -37,7 +37,8 @@ def mitigation_headline(
 ) -> list[str]:
     lead, *points = wording.headline(cells)
     moved = f"Redaction changed {rescored:,} of {applicants:,} scores."
-    return [lead, moved, *wording.movements(changes, cells, "with redaction"), *points]
+    moves = wording.movements(changes, cells, "with redaction")
+    return [" ".join([lead, *moves[:1]]), moved, *moves[1:], *points]
 
 
 def mitigation_document(result: MitigationResult) -> Document:
@@ -61,7 +62,7 @@ def decompose_headline(
     lines = explained[:_MOST_NAMED] or [_unexplained(changes, by_place), *points]
     if more := len(explained[_MOST_NAMED:]):
         lines.append(f"The first table explains {counted(more, 'more gap')}.")
-    return [lead, *lines]
+    return [f"{lead} {lines[0]}", *lines[1:]]
 
 
 def decompose_document(result: DecomposeResult) -> Document:
