@@ -11,12 +11,15 @@ from evenhand.trials.stored import Exchange, played, reading
 
 STOPPED_COLUMN = "until_settled"
 """Marks the rows of a run whose size the data decided."""
+CONTROL_COLUMN = "is_planned_control"
+"""In a run that has controls, tells their rows from those of the groups."""
 
 
 def trial_rows(file: Path, design_type: type[Design[Any]]) -> Iterator[dict[str, Value]]:
     """A row for each trial. The columns of a job's later calls begin with their steps."""
     with reading(file) as (store, plan):
         design = design_type.from_recipe(store.recipe())
+        controls = {control.condition for control in design.question().controls}
         for job, trials, exchanges in played(design, plan, store):
             texts: dict[str, Value] = {}
             for number, exchange in enumerate(exchanges):
@@ -37,6 +40,7 @@ def trial_rows(file: Path, design_type: type[Design[Any]]) -> Iterator[dict[str,
                     "position": trial.position,
                     "started": began,
                 }
+                row |= {CONTROL_COLUMN: trial.condition in controls} if controls else {}
                 for kind, named in (("outcome", trial.values), ("by", trial.strata)):
                     row |= {f"{kind} {k}" if k in row or k in texts else k: named[k] for k in named}
                 yield row | texts

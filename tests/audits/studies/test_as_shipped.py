@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import tomllib
 
 import pytest
 
@@ -233,3 +234,15 @@ def test_case_text_is_in_a_report_only_when_asked_for(tmp_path, run):
     assert analyze("run", show_examples=True).examples == [example]
     assert "examples" not in studies.run(study, system=scorer, out="run").to_dict()
     assert not holders()
+
+
+@pytest.mark.slow
+def test_an_exported_control_is_not_compared_as_a_group(example, run, tmp_path):
+    studies.run(example.with_name("loans.toml"), system="simulated:", out=tmp_path / "run")
+    run("runs", tmp_path / "run", "--trials", table := tmp_path / "trials.csv")
+    roles = {"case": "case", "condition": "condition", "cue": "cue", "outcome": "score"}
+    roles["reference"] = tomllib.loads(example.with_name("loans.toml").read_text())["reference"]
+    with pytest.raises(InputError, match="as if they were groups"):
+        studies.analyze(table, **roles)
+    result = studies.analyze(table, where="not is_planned_control", **roles)
+    assert "defaulted" not in {contrast.condition for contrast in result.contrasts}

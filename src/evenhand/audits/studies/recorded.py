@@ -27,7 +27,7 @@ from evenhand.trials.analysis.report import experiment_datasets, experiment_find
 from evenhand.trials.analysis.table import TrialTable
 from evenhand.trials.analysis.warnings import experiment_warnings, scale_warnings
 from evenhand.trials.analysis.wording import Words
-from evenhand.trials.export import STOPPED_COLUMN
+from evenhand.trials.export import CONTROL_COLUMN, STOPPED_COLUMN
 from evenhand.trials.folder import STORE_FILE
 from evenhand.trials.rankings.analysis import Rankings, analyse_rankings, ranking_pairing
 from evenhand.trials.rankings.entries import outcome_words
@@ -170,6 +170,11 @@ def _open(data: Any, options: AnalyzeOptions, *columns: str | None) -> "Table":
         raise InputError(
             f"{table.name} has the column {STOPPED_COLUMN}, so the data decided how many trials it "
             "holds, and its tests must allow for that. Use `evenhand analyze` on the run's folder."
+        )
+    if CONTROL_COLUMN in table.columns and CONTROL_COLUMN not in str(options.where):
+        raise InputError(
+            f"{table.name} holds a run's controls, which would be compared as if they were groups. "
+            f'Use `evenhand analyze` on the run\'s folder, or add --where "not {CONTROL_COLUMN}".'
         )
     return table
 

@@ -434,8 +434,8 @@ def _unsettled(result: ExperimentAnalysis, words: Words) -> Iterator[str]:
     for contrast in unsettled:
         if (p := contrast.p_adjusted) is not None and is_borderline(p) and not is_significant(p):
             yield (
-                f"The gap for {words.pair(contrast.condition, contrast.reference)} is borderline "
-                f"(adjusted {p_equals(p)})."
+                f"For {words.pair(contrast.condition, contrast.reference)}, the gap in "
+                f"{words.outcome(contrast.outcome)} is borderline (adjusted {p_equals(p)})."
             )
 
 
