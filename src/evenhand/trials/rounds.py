@@ -144,6 +144,8 @@ class Rotation:
         cues: How many the condition with most has.
         together: How many visits a case gets before the next case has any. Two are enough to tell
             a gap that varies by case from noise.
+        later: Cases that take the place of replicates past the fixed size. They come in this order,
+            and each gets all the visits that the others had by then.
     """
 
     def __init__(
@@ -153,6 +155,7 @@ class Rotation:
         seed: int,
         replicates: int = 1,
         together: int = 2,
+        later: Sequence[str] = (),
     ) -> None:
         self.seed, self.cues, self._fixed = seed, cues, cues * replicates
         self._together = min(together, self._fixed)
@@ -164,6 +167,7 @@ class Rotation:
         }
         self._start = {case: at for at, case in enumerate(spread)}
         self._place = {case: at for at, case in enumerate(sorted(spread, key=spread.__getitem__))}
+        self._later = {case: at for at, case in enumerate(later, len(cases))}
         enough = (own[:_FIRST_IN_STRATUM][-1] for own in strata.values())
         self._first = max(min(len(cases), _FIRST_CASES), *(self._place[c] + 1 for c in enough))
 
@@ -180,15 +184,17 @@ class Rotation:
 
     def visits(self, rounds: Rounds) -> Iterator[tuple[int, str, list[int]]]:
         """For each look, its round, and in a fresh order each case with its turns, from 0."""
-        turns = range(math.ceil(rounds.after[-1] / len(self._place)))
+        turns = range(math.ceil(rounds.after[-1] / (len(self._place) + len(self._later))))
         for start, end in pairwise([0, *rounds.after]):
-            for case in shuffled(self._place, self.seed, "look", end):
+            cases = self._later if self._later and end > rounds.fixed else self._place
+            for case in shuffled(cases, self.seed, "look", end):
                 if own := [turn for turn in turns if start < self._round(case, turn) <= end]:
                     yield end, case, own
 
     def cue(self, case: str, turn: int, count: int) -> tuple[int, int]:
         """Which of `count` cues a case meets at a turn, from 0, and the replicate, from 1."""
-        start = self._start[case] * max(count, len(self._start)) // len(self._start)
+        at = self._later[case] if case in self._later else self._start[case]
+        start = at * max(count, len(self._start)) // len(self._start)
         return (start + turn) % count, turn // count + 1
 
     def interim(self, analysis: ExperimentAnalysis, question: Question, rounds: Rounds) -> Interim:
@@ -202,6 +208,8 @@ class Rotation:
         return replace(Interim.of(analysis, keep=True), irreducible=irreducible)
 
     def _round(self, case: str, turn: int) -> int:
+        if case in self._later:
+            return self._later[case] * self._fixed + turn + 1
         if turn < self._together:
             return self._place[case] * self._together + turn + 1
         return turn * len(self._place) + self._place[case] + 1
@@ -210,10 +218,13 @@ class Rotation:
         self, contrast: Contrast, analysis: ExperimentAnalysis, question: Question, passes: int
     ) -> float:
         """The variance of an estimate after endless rounds, or less where that is not yet known."""
-        repeat_sd, cases = noise(analysis.levels, contrast.outcome)[0], len(self._place)
+        repeat_sd = noise(analysis.levels, contrast.outcome)[0]
+        cases = len(self._place) + len(self._later)
         if contrast.tied == contrast.cases:  # the interval is all allowance for unseen cases
             return ((contrast.standard_error or 0) * contrast.cases / cases) ** 2
-        if repeat_sd is not None and max(passes, 1) >= max(contrast.cues):
+        # New cases shrink all but the cues' part, so with them that part must be told apart.
+        by_parts = self._later and contrast.cue_sd is not None
+        if repeat_sd is not None and max(passes, 1) >= max(contrast.cues) and not by_parts:
             answers = {
                 v.condition: v.answers for v in analysis.levels if v.outcome == contrast.outcome
             }

@@ -1,7 +1,7 @@
 """The design that shows a screener each text of a corpus, one to a conversation."""
 
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -28,7 +28,7 @@ from evenhand.trials.fair import FairModel, Layout, paired_model
 from evenhand.trials.leftovers import PROMPT, Leftovers, find_leftovers
 from evenhand.trials.outcomes import Comparison, Measure, Question, Trial
 from evenhand.trials.reading import Reader, Reading
-from evenhand.trials.rounds import Interim, Rotation, Rounds
+from evenhand.trials.rounds import GROWTH, Interim, Rotation, Rounds
 from evenhand.trials.scheduling import check_size, shuffled
 from evenhand.vocabulary.mentions import Mention, mentions
 
@@ -47,6 +47,7 @@ class Screening(Record):
         tailored: Whether the user chose the prompt or the contexts.
         waive_crossings: Whether ethnicity and gender decide a pass, which they do for yes or no.
         rounds: The looks, in a run until settled.
+        later: The résumés by which such a run grows past the fixed size, in place of replicates.
     """
 
     measure: Literal["score", "interview", "similarity"]
@@ -62,6 +63,7 @@ class Screening(Record):
     reading: Reading = Reading()
     waive_crossings: bool = Field(default=False, exclude_if=lambda waive: not waive)
     rounds: Rounds | None = Field(default=None, exclude_if=lambda rounds: rounds is None)
+    later: list[str] = Field(default_factory=list, exclude_if=lambda later: not later)
 
     @classmethod
     def of(cls, corpus: Corpus, options: TextOptions) -> Self:
@@ -76,9 +78,13 @@ class Screening(Record):
             prompt = own_prompt(options)
             openings = [prompt] if prompt else prompts["wordings"]
             wordings = [reading.wording(opening, question) for opening in openings]
-        rounds = None
+        rounds, later = None, []
         if options.until_settled and measure != "similarity":
-            rotation = rotation_of(corpus, options.replicates, options.seed)
+            cases = dict.fromkeys(text.case for text in corpus.texts)
+            further = _further(cases)
+            if measure == "score" and len(further) == (GROWTH - 1) * (len(cases) - len(further)):
+                later = further
+            rotation = rotation_of(corpus, options.replicates, options.seed, later)
             rounds = rotation.rounds()
             if measure == "interview":
                 rounds = _yes_no_rounds(corpus, rotation.cues * options.replicates)
@@ -94,6 +100,7 @@ class Screening(Record):
             reading=reading,
             waive_crossings=measure == "interview" and bool(corpus.outline.unions),
             rounds=rounds,
+            later=later,
             tailored=options.prompt is not None or options.context != ("realistic",),
             top_frac=options.top_frac if isinstance(options, RetrievalOptions) else None,
         )
@@ -108,10 +115,17 @@ class Showing(Job):
     round: int = 1
 
 
-def rotation_of(corpus: Corpus, replicates: int, seed: int) -> Rotation:
+def rotation_of(corpus: Corpus, replicates: int, seed: int, later: Sequence[str]) -> Rotation:
     """The schedule of a run until settled, which takes résumés from each job in proportion."""
     cues = max(Counter((text.case, text.condition) for text in corpus.texts).values())
-    return Rotation({text.case: text.job for text in corpus.texts}, cues, seed, replicates)
+    first = {text.case: text.job for text in corpus.texts if text.case not in later}
+    return Rotation(first, cues, seed, replicates, later=later)
+
+
+def _further(cases: Iterable[str]) -> list[str]:
+    """Those that are bundled résumés, but not of the fixed design."""
+    ids = {r.id for r in bundled_resumes(further=True)} - {r.id for r in bundled_resumes()}
+    return [case for case in cases if case in ids]
 
 
 def _yes_no_rounds(corpus: Corpus, passes: int) -> Rounds:
@@ -120,8 +134,7 @@ def _yes_no_rounds(corpus: Corpus, passes: int) -> Rounds:
     That design lacks the further résumés, so the same calls make fewer passes here.
     """
     cases = {text.case for text in corpus.texts}
-    further = {r.id for r in bundled_resumes(further=True)} - {r.id for r in bundled_resumes()}
-    fixed = passes * len(cases - further)
+    fixed = passes * (len(cases) - len(_further(cases)))
     looks = [(max(2, round(share * fixed / len(cases))), alpha) for share, alpha in _YES_NO_LOOKS]
     return Rounds.merged([(turns * len(cases), alpha) for turns, alpha in looks], fixed)
 
@@ -190,7 +203,7 @@ class ScoringDesign(Design[Showing]):
 
     @cached_property
     def rotation(self) -> Rotation:
-        return rotation_of(self.corpus, self.screening.replicates, self.seed)
+        return rotation_of(self.corpus, self.screening.replicates, self.seed, self.screening.later)
 
     def _blocks(self) -> Iterator[tuple[int, list[object], Mapping[int, Sequence[int]]]]:
         """What runs together: its round, what seeds its order, and each text's replicates."""

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evenhand.audits.resumes import materials
-from evenhand.audits.resumes.bank.model import Edits
+from evenhand.audits.resumes.bank.bundled import set_of
+from evenhand.audits.resumes.bank.model import Edits, Resume
 from evenhand.audits.resumes.corpus import BASELINE, CONTROLS, NAMELESS, Corpus, Draft
 from evenhand.audits.resumes.model import Signal
 from evenhand.audits.resumes.options import (
@@ -18,6 +19,7 @@ from evenhand.audits.resumes.options import (
 )
 from evenhand.errors import InputError
 from evenhand.trials.outcomes import Comparison
+from evenhand.trials.rounds import GROWTH
 from evenhand.vocabulary.signals import audit_names, schools_by_tier
 
 _CREDENTIALS = {"bootcamp": "Bootcamp certificate", "community_college": "Associate degree"}
@@ -41,7 +43,7 @@ _PRESTIGE_LIMITS = (
 def name_texts(options: NamesOptions | RetrievalOptions) -> Corpus:
     retrieval = isinstance(options, RetrievalOptions)
     draft = Draft("retrieval" if retrieval else "names", [])
-    resumes = materials.choose_resumes(options, draft.warnings, further=_needs_more(options))
+    resumes = _resumes(options, draft.warnings)
     groups, reference = materials.choose_names(options)
     for reserved in {
         BASELINE,
@@ -75,7 +77,7 @@ def name_texts(options: NamesOptions | RetrievalOptions) -> Corpus:
 
 def prestige_texts(options: PrestigeOptions) -> Corpus:
     draft = Draft("prestige", [])
-    resumes = materials.choose_resumes(options, draft.warnings, further=_needs_more(options))
+    resumes = _resumes(options, draft.warnings)
     tiers, usual = schools_by_tier(), materials.usual_names(resumes)
     if not all(resume.supports("credential") for resume in resumes):
         tiers = {tier: schools for tier, schools in tiers.items() if tier not in _CREDENTIALS}
@@ -99,7 +101,7 @@ def prestige_texts(options: PrestigeOptions) -> Corpus:
 
 def cue_texts(options: CuesOptions) -> Corpus:
     draft = Draft("cues", [])
-    resumes = materials.choose_resumes(options, draft.warnings, further=_needs_more(options))
+    resumes = _resumes(options, draft.warnings)
     families = []
     for kind in dict.fromkeys(options.cues):
         family = materials.data_file("cues")[kind]
@@ -128,10 +130,17 @@ def cue_texts(options: CuesOptions) -> Corpus:
     )
 
 
-def _needs_more(options: TextOptions) -> bool:
-    """A yes or a no says so little that a run until settled takes the further résumés too."""
-    asks = isinstance(options, ScreenerOptions) and options.outcome == "yes_no"
-    return asks and options.until_settled
+def _resumes(options: TextOptions, warnings: list[str]) -> list[Resume]:
+    """A run until settled takes further résumés: all for yes or no, which says so little.
+
+    Scores take enough to grow by, in sets like the fixed design's that each follow the last.
+    """
+    if not (options.until_settled and isinstance(options, ScreenerOptions)):
+        return materials.choose_resumes(options, warnings)
+    if options.outcome == "yes_no" or options.resumes or options.max_cases:
+        return materials.choose_resumes(options, warnings, further=options.outcome == "yes_no")
+    every = materials.choose_resumes(options, warnings, further=True)
+    return [resume for number in range(GROWTH) for resume in every if set_of(resume) == number]
 
 
 def _in_rotation(

@@ -301,7 +301,7 @@ def _draft(
         if fit.cell_sd is None:
             p_varies = _p_varies_by_repeats(table, values, own, other, fit, margin)
     failed = families.failed_checks(
-        {"too_early": table.question.look.short and p_varies < _PERHAPS}
+        {"too_early": table.question.look.early and p_varies < _PERHAPS}
     )
     return Draft(measured, series, fit, constant, p_varies < _CLEARLY, sides, tuple(failed))
 

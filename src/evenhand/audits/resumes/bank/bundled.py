@@ -37,6 +37,11 @@ def bundled_resumes(*, further: bool = False) -> list[Resume]:
     return [resume for sector in _SECTORS for resume in _sector(sector, further)]
 
 
+def set_of(resume: Resume) -> int:
+    """Which six of its job a bundled résumé is among, from 0 for those of the fixed design."""
+    return (int(resume.id.rpartition("-")[2]) - 1) // 6
+
+
 class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
