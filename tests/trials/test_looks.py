@@ -7,9 +7,12 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import evenhand
+from evenhand.assurance.calibration import scenario
+from evenhand.assurance.calibration.scenarios import stopping
 from evenhand.audits import studies
 from evenhand.audits.resumes import names
 from evenhand.audits.studies.experiment import prepare
@@ -120,6 +123,35 @@ def test_a_budget_makes_no_look_of_its_own_and_a_larger_one_continues(study, tmp
     assert figures(between) == figures(settle(file, max_calls=72)) == figures(evenhand.analyze(out))
     assert "18 later calls" in " ".join(between.document().notices)
     assert figures(settle(file, out=out, concurrency=1)) == figures(settle(file))
+
+
+def test_a_budget_stop_passes_no_gate_and_advises_no_fresh_run(study, run, tmp_path):
+    out, saved = tmp_path / "run", tmp_path / "result.json"
+    result = settle(study(), "noise=4,seed=1", out=out, max_calls=72, price=["0.01/call"])
+    assert (result.verdict, result.stopping.reason) == ("inconclusive", "budget")
+    assert "fresh run" not in result.headline
+    assert "72 calls that cost $0.72" in " ".join(result.document().notices)
+    with pytest.raises(AssertionError, match="unfinished run passes no gate"):
+        evenhand.assert_passes(result, fail_on="disparity")
+    result.save(saved)
+    assert run("report", saved, "--json").status == 0
+    assert run("report", saved, "--json", "--fail-on", "disparity").status == 3
+    assert run("compare", saved, saved, "--json", "--fail-on", "worse").status == 3
+
+
+@pytest.mark.slow
+def test_gaps_that_cancel_pass_less_often_than_at_a_fixed_size():
+    """Of 400 such runs, the fixed design passes 126. With its rule at each look, 133 passed."""
+    cancelling = stopping._stopped(
+        "cancel",
+        "Cases gain or lose 1.5 margins in turn",
+        lambda: stopping._study(30, 10),
+        gap=3,
+        hit=lambda rng, count: (-1) ** np.arange(count),
+        runs=40,
+    )
+    runs = (cancelling.simulate(np.random.default_rng(seed)) for seed in range(40))
+    assert sum(one[scenario.MAIN].own.cleared for one in runs) <= 6
 
 
 def test_a_call_that_a_look_counted_as_failed_is_not_tried_again(study, tmp_path):

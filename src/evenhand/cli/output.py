@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from cyclopts import Group, Parameter
 from pydantic import BaseModel
 
+from evenhand.cli import STOPPED
 from evenhand.errors import InputError
 from evenhand.options import SHARED_KEYS, read_settings
 from evenhand.phrases import printable
@@ -57,6 +58,7 @@ class Output(ReportOptions):
 
     def deliver(self, result: "Result") -> int:
         """Save and print a result, and return the exit status."""
+        from evenhand.report.gate import UNFINISHED
         from evenhand.report.result import presented
         from evenhand.report.saving import save
 
@@ -81,11 +83,13 @@ class Output(ReportOptions):
             messages.append("Publish that page alone. The folder's other files hold more.")
         gap = result.secondary_disparity() if self.fail_on else None
         messages += [f"--fail-on fails, whatever the verdict: {gap}."] if gap else []
+        unfinished = self.fail_on is not None and result.is_unfinished()
+        messages += [UNFINISHED] if unfinished else []
         if messages and not self.as_json:
             print(file=sys.stderr)
         for message in messages:
             say(message)
-        return GATE_FAILED if gap or fails else 0
+        return GATE_FAILED if gap or fails else STOPPED if unfinished else 0
 
 
 def refuse_overwriting(target: str | Path, inputs: Sequence[str | Path]) -> None:

@@ -9,6 +9,7 @@ from evenhand.report.changes import Change
 from evenhand.report.findings import Finding, adjusted_evidence
 from evenhand.report.result import Gate, Result
 
+UNFINISHED = "An unfinished run passes no gate. Repeat its command to continue it."
 _SETTLED = {"within_margin", "better", "unchanged", "met"}
 _FAILING = {
     "disparity": {"disparity", "invalid"},
@@ -34,7 +35,7 @@ class Check:
 
 
 def assert_passes(result: Result, *, fail_on: Gate) -> None:
-    """Raise `AssertionError`, with the findings at fault, where `--fail-on` would exit with 1.
+    """Raise `AssertionError`, with the findings at fault, where `--fail-on` would not exit 0.
 
     Args:
         result: What `audit`, `analyze`, `compare` or any other audit returned.
@@ -63,10 +64,11 @@ def checks(result: Result, gate: Gate) -> list[Check]:
         gates = listing(get_args(Gate), last="or")
         raise InputError(f"fail_on cannot be {quoted(gate)}: use {gates}.")
     secondary = result.secondary_disparity()
-    fails = result.fails(gate) or secondary is not None
+    fails = result.fails(gate) or secondary is not None or result.is_unfinished()
     of_changes = gate == "worse" or result.verdict is None
     word = (getattr(result, "status", None) if of_changes else result.verdict) or "untested"
     message = f"The gate fails, whatever the verdict: {secondary}.\n" if secondary else ""
+    message += f"{UNFINISHED}\n" if result.is_unfinished() else ""
     found = [_check("", "overall", word, message + result.headline, fails)]
     failing = _FAILING[gate] if fails else set()
     for finding in result.findings():

@@ -10,7 +10,7 @@ from evenhand.report.result import Gate, Result
 
 
 def to_junit(result: Result, gate: Gate | None = None) -> bytes:
-    """One suite, which has a failure exactly when `--fail-on` with this gate exits with 1."""
+    """One suite, which has a failure exactly when `--fail-on` with this gate does not exit 0."""
     gate = gate or usual_gate(result)
     tests, title = checks(result, gate), f"evenhand.{result.kind}"
     states = Counter(test.state for test in tests)

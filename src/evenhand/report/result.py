@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Literal, Self
 from warnings import warn
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evenhand.errors import InputError
 from evenhand.phrases import listing
@@ -16,7 +16,7 @@ from evenhand.report.findings import Finding
 from evenhand.report.letterhead import presentation
 from evenhand.report.manifest import Manifest, Presentation, Record
 from evenhand.report.options import Layout, ReportOptions
-from evenhand.report.stopping import Stopping
+from evenhand.report.stopping import AFRESH, Stopping
 from evenhand.stats.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -54,6 +54,16 @@ class Result(Record):
     manifest: Manifest
     stopping: Stopping | None = Field(default=None, exclude_if=lambda looks: looks is None)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _advise_no_fresh_run_while_unfinished(cls, given: Any) -> Any:
+        """Such a run is to be continued. A stored headline is left as it was."""
+        stop = given.get("stopping") if isinstance(given, dict) else None
+        if not (isinstance(stop, Stopping) and stop.reason == "budget"):
+            return given
+        kept = (line for line in given["headline"].split("\n") if AFRESH not in line)
+        return given | {"headline": "\n".join(kept)}
+
     def findings(self) -> Sequence[Finding]:
         """Every comparison in this result, in the shape that all audits share."""
         return self._audit().findings(self)
@@ -66,8 +76,9 @@ class Result(Record):
         document = audit.layouts.get(look.layout, audit.report)(self)
         if self.stopping:
             *body, manifest = document.sections
-            unsettled = [] if self.stopping.reason == "settled" else [self.stopping.summary()]
-            sections = [*body, self.stopping.section(), manifest]
+            cost = getattr(getattr(self, "usage", None), "cost", None)
+            unsettled = [] if self.stopping.reason == "settled" else [self.stopping.summary(cost)]
+            sections = [*body, self.stopping.section(cost), manifest]
             document = replace(document, sections=sections, notices=[*document.notices, *unsettled])
         statement = [Paragraph(t) for t in look.independence_statement.splitlines() if t.strip()]
         closing = [Section("Independence", detail=statement)] if statement else []
@@ -99,6 +110,10 @@ class Result(Record):
     def secondary_disparity(self) -> str | None:
         """A disparity that was found, where the verdict is of something else. It fails a gate."""
         return None
+
+    def is_unfinished(self) -> bool:
+        """Whether it is of a run that stopped early and can be continued. That passes no gate."""
+        return self.stopping is not None and self.stopping.reason == "budget"
 
     def fails(self, gate: Gate) -> bool:
         """Whether `--fail-on` exits with 1 for the verdict."""

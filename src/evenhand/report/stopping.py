@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from evenhand.phrases import counted, percent
+from evenhand.phrases import counted, dollars, percent
 from evenhand.report.document import Column, Paragraph, Section, Table
 from evenhand.report.manifest import Record
 from evenhand.stats.verdicts import Verdict
@@ -77,16 +77,17 @@ class Stopping(Record):
     planned: list[PlannedLook]
     comparisons: list[Closure]
 
-    def summary(self) -> str:
-        """Where the run stopped, and what would take it further."""
+    def summary(self, cost: float | None = None) -> str:
+        """Where the run stopped, what it cost in dollars, and what would take it further."""
         where = f"look {self.looks} of {len(self.planned)}"
-        calls = counted(self.calls, "call")
+        calls = counted(self.calls, "call") + (f" that cost {dollars(cost)}" if cost else "")
         if self.reason == "budget":
             spare = self.calls - (self.planned[self.looks - 1].calls or 0)
             kept = f" It has {counted(spare, 'later call')} in store for the next." if spare else ""
             return (
-                f"The run was stopped unfinished after {calls}, so this is the result of {where}."
-                f"{kept} The same command continues it, with its error rate intact."
+                f"The run is unfinished: it reached its budget, or was interrupted, after {calls}. "
+                f"This is the result of {where}.{kept} The same command continues it, with its "
+                "error rate intact."
             )
         if self.reason == "settled":
             return f"The verdict was settled, and the run stopped, at {where}, after {calls}."
@@ -96,7 +97,7 @@ class Stopping(Record):
             [f"The run cannot settle, so it stopped at {where}, after {calls}.", *remedies]
         )
 
-    def section(self) -> Section:
+    def section(self, cost: float | None = None) -> Section:
         """The report's account of the looks."""
         rows = [
             [
@@ -111,7 +112,7 @@ class Stopping(Record):
         ]
         titles = ("Of the fixed size", "Share of the 5%", "Interval drawn at", "Calls so far")
         columns = [Column("Look", numeric=False), *map(Column, (*titles, "Comparisons reported"))]
-        said = f"{self.summary()} " if self.reason == "settled" else ""
+        said = f"{self.summary(cost)} " if self.reason == "settled" else ""
         return Section(
             "Looks at the data",
             brief=[Paragraph(f"{said}Intervals and adjusted p-values allow for the looks.")],

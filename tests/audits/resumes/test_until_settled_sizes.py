@@ -44,6 +44,27 @@ def test_yes_or_no_shows_every_group_the_same_resumes_at_every_look():
         assert len(men) == 24
 
 
+def test_scores_grow_past_the_fixed_size_by_resumes_and_not_by_replicates():
+    given = {"jobs": ["law", "tech"], "groups": ["white"]}
+    options = NamesOptions(until_settled=True, **given)
+    design = ScoringDesign.from_recipe(ScoringDesign.of(name_texts(options), options).recipe())
+    jobs, rounds = [job for job in design.jobs() if job.text.cue], design.rounds()
+    fixed = [text for text in name_texts(NamesOptions(**given)).texts if text.cue]
+    early = [job.text for job in jobs if job.round <= rounds.fixed]
+    assert sorted(early, key=repr) == sorted(fixed, key=repr)
+    for times in (2, 3):
+        seen = [job.text for job in jobs if job.round <= times * rounds.fixed]
+        assert len({(text.case, text.cue) for text in seen}) == len(seen) == times * len(fixed)
+        assert set(Counter(text.job for text in seen).values()) == {len(seen) // 2}
+
+
+@pytest.mark.slow
+def test_a_noisy_screener_passes_with_the_further_resumes():
+    result = names(system="simulated:noise=7,seed=1", groups=["white"], until_settled=True)
+    assert result.verdict == "within_margin"
+    assert result.cases > 30
+
+
 @pytest.mark.slow
 def test_a_screener_without_noise_can_pass_only_with_the_further_resumes():
     options = {"system": "simulated:noise=0", "outcome": "yes_no", "groups": ["white", "black"]}

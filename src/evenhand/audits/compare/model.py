@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from evenhand.errors import InputError
 from evenhand.report.changes import Change
 from evenhand.report.manifest import Record
@@ -19,6 +21,7 @@ class Compared(Record):
     verdict: Verdict | None
     finished: datetime
     methods: int
+    unfinished: bool = Field(default=False, exclude_if=lambda unfinished: not unfinished)
 
 
 def lost_its_pass(before: Verdict | None, after: Verdict | None) -> bool:
@@ -35,6 +38,9 @@ class ComparisonResult(Result):
     after: Compared
     changes: list[Change]
     notices: list[str]
+
+    def is_unfinished(self) -> bool:
+        return self.before.unfinished or self.after.unfinished
 
     def fails(self, gate: Gate) -> bool:
         if gate == "disparity":

@@ -133,6 +133,7 @@ def _described(side: _Side) -> Compared:
         verdict=result.verdict,
         finished=manifest.finished,
         methods=manifest.methods,
+        unfinished=result.is_unfinished(),
     )
 
 
