@@ -154,6 +154,14 @@ def test_gaps_that_cancel_pass_less_often_than_at_a_fixed_size():
     assert sum(one[scenario.MAIN].own.cleared for one in runs) <= 6
 
 
+@pytest.mark.slow
+def test_noise_is_not_taken_for_cues_that_differ_at_an_early_look():
+    """The fixed design passes 92 in 100 of these. Giving up too soon left 79."""
+    noisy = stopping._stopped("noisy", "No gap", lambda: stopping._study(30, 10), noise=6, runs=30)
+    runs = (noisy.simulate(np.random.default_rng(seed)) for seed in range(30))
+    assert sum(one[scenario.MAIN].own.cleared for one in runs) >= 28
+
+
 def test_a_call_that_a_look_counted_as_failed_is_not_tried_again(study, tmp_path):
     file, failing, mended = study(), Failing(fails=True), Failing(fails=False)
     first = settle(file, failing, out=tmp_path / "run", retries=0, max_calls=72)

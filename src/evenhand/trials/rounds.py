@@ -200,11 +200,13 @@ class Rotation:
     def interim(self, analysis: ExperimentAnalysis, question: Question, rounds: Rounds) -> Interim:
         """An experiment's interim, with what its cases and cues leave for no round to remove."""
         passes = rounds.after[question.look.number - 1] // len(self._place)
-        irreducible = {
-            c.key: min(1.0, self._floor(c, analysis, question, passes) / c.standard_error**2)
-            for c in analysis.contrasts
-            if c.standard_error and not c.stratum
-        }
+        irreducible = {}
+        for c in analysis.contrasts:
+            if c.standard_error and not c.stratum:
+                share = min(1.0, self._floor(c, analysis, question, passes) / c.standard_error**2)
+                # At an early look, noise alone can make cues seem to differ: take off one SE.
+                doubt = question.look.short and c.df and c.tied < c.cases and math.sqrt(2 / c.df)
+                irreducible[c.key] = max(0.0, share - (doubt or 0.0))
         return replace(Interim.of(analysis, keep=True), irreducible=irreducible)
 
     def _round(self, case: str, turn: int) -> int:
