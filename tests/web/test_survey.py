@@ -15,7 +15,7 @@ from evenhand.inputs.delimited import _Body
 from evenhand.report.options import ReportOptions
 from evenhand.web.auditing import repeating
 from evenhand.web.auditing.form import FIELDS, Given, note
-from evenhand.web.auditing.survey import survey
+from evenhand.web.auditing.survey import audit, survey
 
 STAGES = ("applied", "screen", "interview", "hired")
 
@@ -108,6 +108,8 @@ def test_like_files_are_stacked_and_another_is_matched_on_the_id_that_they_share
     form = survey(replace(given, files=("ids.csv", *given.files, "more.csv")))
     assert (form.files, form.matches) == ([*given.files, "more.csv"], {"ids.csv": (250, 400)})
     assert (form.questions, form.options["on"]) == ([], ["applicant_id=Applicant ID"])
+    shown = audit(given.folder, form.files, {**form.options, "n_resamples": 999})
+    assert "applicants.csv (with 1 more file): " in shown.report
 
 
 def test_a_users_text_is_not_reworded():
@@ -174,3 +176,14 @@ def test_a_job_is_pointed_out_while_labels_are_still_to_be_sorted(given):
     hinted = [row.label for row in form.lists["roles"][0].rows if "Job or site" in row.hint]
     assert (bool(form.questions), hinted) == (True, ["job"])
     assert not survey(replace(given, answers=roles(job="by"))).pooled
+
+
+def test_last_quarters_description_of_the_data_is_not_published_unasked(given, write):
+    settings = write("standard = 'll144'\ndata_explanation = 'January to March'", "settings.toml")
+    (asked,) = survey(repeating.with_settings(given, settings)).questions
+    assert (asked.at, '"January to March"' in asked.text) == ("data_explanation", True)
+
+
+def test_an_empty_settings_file_does_not_wipe_the_choices(given, write):
+    with pytest.raises(InputError, match=r"settings\.toml"):
+        repeating.with_settings(given, write("# nothing", "settings.toml"))

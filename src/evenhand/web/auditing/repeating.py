@@ -38,6 +38,8 @@ def with_settings(given: Given, file: Path) -> Given:
     """Start again from a settings file, less every setting that names a file or an output."""
     try:
         stored = read_settings(file)
+        if not stored:
+            raise InputError("it holds no settings.")
         files = [*AuditOptions.file_fields(), *ReportOptions.file_fields()]
         ignored = [k for k in stored if k in files or (k in SHARED_KEYS and k not in FIELDS)]
         kept = {key: value for key, value in stored.items() if key not in ignored}

@@ -108,9 +108,10 @@ def _take_options(given: Given, form: Form) -> None:
         options.pop(name, None)
     if dated and "date" not in options:
         form.ask("date", "Which column holds the dates?")
-    for at, names in (("date", ("start_date", "end_date")), ("audit_date", ("audit_date",))):
+    for at in ("date", "audit_date", "data_explanation"):
+        names = ("start_date", "end_date") if at == "date" else (at,)
         if old := [
-            options[n] for n in names if n in options and ("option", n) not in given.answers
+            quoted(options[n]) for n in names if n in options and ("option", n) not in given.answers
         ]:
             said = f"The settings file gives {listing(old)}. Is that still right for this export?"
             form.confirm(given, at, said, "Yes, keep it")

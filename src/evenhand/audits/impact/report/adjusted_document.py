@@ -104,7 +104,7 @@ def subtitle(result: AuditResult, adjustment: Adjustment) -> str:
     total = wording.headcount(adjustment.n + adjustment.missing, different)
     outcome = f"a value of {quoted(adjustment.amount)}" if adjustment.amount else "a decision"
     complete = f", {adjustment.n:,} of them with every control" if adjustment.missing else ""
-    return f"{result.manifest.inputs[0].name}: {total} with {outcome}{complete}"
+    return f"{wording.log_name(result.manifest)}: {total} with {outcome}{complete}"
 
 
 def method_sections(result: AuditResult, adjustment: Adjustment) -> list[doc.Section]:

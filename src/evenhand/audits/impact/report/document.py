@@ -15,6 +15,7 @@ from evenhand.audits.impact.report.wording import (
     group_name,
     headcount,
     individuals,
+    log_name,
     margin_name,
     min_share,
     ratio,
@@ -46,7 +47,7 @@ def audit_document(result: AuditResult) -> doc.Document:
         result,
         title="Adverse impact audit",
         subtitle=(
-            f"{result.manifest.inputs[0].name}: {counted_in} with a decision, "
+            f"{log_name(result.manifest)}: {counted_in} with a decision, "
             f"{amount(totals.selected)} {verb(result)} ({percent(totals.selected / totals.n)})"
         ),
         notices=result.warnings[:qualified],

@@ -7,6 +7,7 @@ from evenhand import phrases
 from evenhand.audits.impact import model
 from evenhand.inputs.table import column_key
 from evenhand.report.document import TONE_NAMES, Cell, Column, Tone
+from evenhand.report.manifest import Manifest
 from evenhand.stats.rates import FOUR_FIFTHS
 from evenhand.stats.verdicts import is_borderline, verdict
 from evenhand.vocabulary.groups import SELF_EXPLANATORY
@@ -33,6 +34,14 @@ def individuals(result: model.AuditResult) -> int | None:
     by = column_key(str(result.manifest.settings.get("clustered_by") or ""))
     units = (n for column, n in result.method.clusters.items() if column_key(column) != by)
     return next((n for n in units if n < result.totals.n), None)
+
+
+def log_name(manifest: Manifest) -> str:
+    """The log's first file, and how many were stacked on it: those that no option names."""
+    first, *rest = manifest.inputs
+    values = [value if isinstance(value, list) else [value] for value in manifest.settings.values()]
+    more = sum(all(file.path not in named for named in values) for file in rest)
+    return f"{first.name} (with {phrases.counted(more, 'more file')})" if more else first.name
 
 
 def headcount(n: int, different: int | None) -> str:

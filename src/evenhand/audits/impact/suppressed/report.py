@@ -16,6 +16,7 @@ from evenhand.audits.impact.report.wording import (
     group_name,
     headcount,
     individuals,
+    log_name,
     margin_name,
     min_share,
     place_name,
@@ -89,7 +90,7 @@ def full_document(result: SuppressedResult) -> doc.Document:
     return make_document(
         result,
         "Adverse impact audit",
-        f"{result.manifest.inputs[0].name}: {headcount(totals.n, totals.individuals)} with a "
+        f"{log_name(result.manifest)}: {headcount(totals.n, totals.individuals)} with a "
         f"decision, {amount(totals.selected)} {verb}",
         [
             _comparisons(result, result.comparisons),
