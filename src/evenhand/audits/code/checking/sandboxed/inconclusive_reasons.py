@@ -27,7 +27,7 @@ def inconclusive_reason(search: Search) -> str | None:
     """The first reason, as a sentence, not to call a function clean."""
     causes = (
         *(_loading, _failures, _swallowed, _no_outcome, _untraced, _unreached, _broken),
-        *(_shifted, _unnamed, _delegated, _coded),
+        *(_shifted, _unnamed, _delegated, _coded, _parsed, _documented),
     )
     return next(filter(None, (cause(search) for cause in causes)), None)
 
@@ -125,6 +125,38 @@ def _untraced(search: Search) -> str | None:
     for name in harness.extracted:
         if harness.words.attribute(name) not in varied:
             return f"It uses {name}, and no input was found that holds that alone."
+    return None
+
+
+def _parsed(search: Search) -> str | None:
+    """No text that was tried states an attribute under a label, as `Age: 52` does."""
+    for text in search.harness.flow.outline.survey.sought:
+        for part in re.sub(r"\\.|\[.*?\]", _as_letter, text).split("|"):
+            if attribute := search.harness.words.attribute(part):
+                return f"It looks for {attribute} in text, and no text that states it was tried."
+    return None
+
+
+def _as_letter(syntax: re.Match[str]) -> str:
+    """A pattern's `[Aa]` as `a`, and any other class or escape as a space."""
+    letters = set(syntax[0].strip("[]").lower())
+    return letters.pop() if len(letters) == 1 else " "
+
+
+def _documented(search: Search) -> str | None:
+    """Prose is too loose to rest a witness on, but it may say what a vague name stands for."""
+    harness = search.harness
+    docs = "\n".join(harness.flow.outline.survey.docs)
+    for field in (field for field in search.witnesses if field.name and not field.attribute):
+        name = re.escape(field.name)
+        # In NumPy's style, the type follows the colon and the description is on the next line.
+        said = re.findall(rf"\b{name}['\"`]? *(?:\(.*?\))? *(?:: \w+\n|:|-+)([^\n.,;]*)", docs)
+        said += re.findall(rf"(?m)^\s*{name} *[:,].*#([^\n.,;]*)", harness.request["code"])
+        if attribute := next(filter(None, map(harness.words.attribute, said)), None):
+            return (
+                f"{field.name} changes the outcome, and its description mentions {attribute}. "
+                "If that is what it holds, add it to --protected."
+            )
     return None
 
 

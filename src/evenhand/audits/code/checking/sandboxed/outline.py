@@ -6,6 +6,9 @@ from functools import cached_property
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
+_SEARCHES = {"search", "match", "fullmatch", "findall", "finditer", "compile"}
+_SEARCHES |= {"split", "rsplit", "partition", "rpartition", "find", "startswith", "removeprefix"}
+
 
 class Unusable(Exception):
     """The piece cannot be checked. The message is the reason, as a sentence."""
@@ -29,16 +32,21 @@ class Entry:
 class Survey:
     """The modules that a piece imports, the names that it reads, and its short strings other than
     keys and results. `reads` has each variable, attribute or key, with its name and holder,
-    `calculated` the variables that come from arithmetic, and `strings` the long strings too."""
+    `calculated` the variables that come from arithmetic, and `strings` the long strings too.
+    `sought` has the patterns and labels that it looks for in text, and `docs` its docstrings."""
 
     def __init__(self, tree: ast.Module) -> None:
         self.modules: set[str] = set()
         self.loaded: set[str] = set()
         self.reads: list[tuple[ast.expr, str, ast.expr | None]] = []
         self.calculated: set[str] = set()
+        self.sought: list[str] = []
+        self.docs: list[str] = []
+        self._erased: set[ast.AST] = set()
         skipped: set[ast.AST] = set()
         texts: dict[str, None] = {}
         for node in ast.walk(tree):
+            self._worded(node)
             if isinstance(node, ast.Constant):
                 if isinstance(node.value, str) and node.value and node not in skipped:
                     texts[node.value] = None
@@ -62,6 +70,20 @@ class Survey:
                 self.modules.add(node.module or "")
         self.strings = list(texts)
         self.texts = [text for text in texts if len(text) <= 40]
+
+    def _worded(self, node: ast.AST) -> None:
+        match node:
+            case ast.Expr(ast.Constant(str(text)) as docstring):
+                self.docs.append(text)
+                self._erased.add(docstring)
+            case ast.Call(args=[pattern, *_]) if last_name(node) == "sub":
+                self._erased.add(pattern)
+            case ast.Call(args=[first, *_]) if last_name(node) in _SEARCHES:
+                self.sought += map(str, literals(first) or ())
+            case ast.Compare(ast.Constant(str(text)), [ast.In() | ast.NotIn()]):
+                self.sought += [] if text.isidentifier() else [text]
+            case ast.Constant(str(text)) if "\\" in text and node not in self._erased:
+                self.sought.append(text)
 
     def _assigned(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> None:
         if any(isinstance(part, ast.operator) for part in ast.walk(node)):
