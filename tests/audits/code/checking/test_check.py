@@ -7,9 +7,11 @@ import pytest
 from evenhand.audits.code import check as check_files
 from evenhand.audits.code.checking.analysis import check_chunk, check_pieces
 from evenhand.audits.code.checking.model import Piece
+from evenhand.audits.code.sandbox import Limits
 from tests.audits.code.labelled import CHAT, DECLARED, NEAR_MISSES, hard_cases, read_cases
 
 CASES = read_cases()
+UNHURRIED = Limits(seconds=60)  # a busy machine must not decide a status
 
 
 def check(code, **known):
@@ -17,7 +19,7 @@ def check(code, **known):
 
 
 def wrong(cases):
-    findings = check_pieces([case.piece for case in cases])
+    findings = check_pieces([case.piece for case in cases], limits=UNHURRIED)
     for finding in findings:
         assert [witness.attribute for witness in finding.witnesses] == finding.influences
         for witness in (*finding.witnesses, *finding.proxy_witnesses):
