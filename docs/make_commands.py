@@ -1,4 +1,4 @@
-"""Write docs/reference/commands.md from the commands' own help."""
+"""The command reference, from the commands' own help."""
 
 import inspect
 from pathlib import Path
@@ -11,7 +11,7 @@ PAGE = Path(__file__).parent / "reference" / "commands.md"
 OPENING = """\
 # Command reference
 
-Every flag, as `--help` gives it. `docs/make_commands.py` writes this page. In Python, a flag is a
+Every flag, as `--help` gives it. `docs/make_reference.py` writes this page. In Python, a flag is a
 keyword with underscores, and `--settings FILE.toml` can supply any of them. Exit statuses are in
 [results](results.md). The scripts [`four-fifths`](logs.md#the-four-fifths-script) and
 [`cohort-snapshot`](../guides/snapshot.md) are described elsewhere.
@@ -65,7 +65,3 @@ def render():
         parts += [f"## `evenhand {name}`", summary + (f" Shared flags: {links}." if taken else "")]
         parts += [table(own)] if own else []
     return "\n\n".join(parts) + "\n"
-
-
-if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8")

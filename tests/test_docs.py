@@ -5,7 +5,6 @@ with a placeholder (`MODEL`, `your-file.csv`), and blocks that follow `<!-- not 
 """
 
 import re
-import runpy
 import shutil
 import tomllib
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import evenhand
+from docs.make_reference import pages
 from tests.manual import BLOCK, SCRIPTS, examples
 
 ROOT = Path(__file__).parents[1]
@@ -59,10 +59,9 @@ def test_the_readme_lists_every_page():
     assert [name for name in names if f"({name}" not in readme] == []
 
 
-def test_the_command_reference_is_up_to_date():
-    written = runpy.run_path(str(ROOT / "docs" / "make_commands.py"))["render"]()
-    kept = (ROOT / "docs" / "reference" / "commands.md").read_text(encoding="utf-8")
-    assert kept == written, "Run: uv run python docs/make_commands.py"
+def test_the_generated_reference_is_up_to_date():
+    stale = [path.name for path, text in pages().items() if path.read_text("utf-8") != text]
+    assert stale == [], "Run: uv run python -m docs.make_reference"
 
 
 def test_the_version_is_the_same_everywhere():
