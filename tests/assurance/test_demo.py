@@ -41,9 +41,9 @@ def test_a_run_links_its_reports_and_holds_no_path_of_this_machine(run, tmp_path
     ran = run("demo", "--offline", "--out", out, "--only", "run", "plan", "--workers", 1)
 
     assert ran.status == 0
-    assert "Found all 2 known answers, in 2 reports." in ran.out
+    assert "Found all 3 known answers, in 3 reports." in ran.out
     links = re.findall(r'<a href="([^#"]+)"', (out / "index.html").read_text("utf-8"))
-    assert links == ["run/report.html", "plan/report.html"]
+    assert links == ["run/report.html", "run-letters/report.html", "plan/report.html"]
     assert all((out / link).is_file() for link in links)
     assert load_result(out / "run").verdict == "disparity"
     assert str(tmp_path) not in (out / "run" / "result.json").read_text("utf-8")

@@ -60,6 +60,7 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_stopped_run_goes_on_with_its_own_plan(run, later):
     whole = json.loads(run(*NAMES.split(), "--out", "whole.json", "--json").out)
     assert run(*NAMES.split(), "--out", "run", "--max-calls", 20).status == 3
@@ -74,6 +75,7 @@ def test_a_stopped_run_goes_on_with_its_own_plan(run, later):
     assert result["usage"]["attempts"] == whole["usage"]["attempts"]
 
 
+@pytest.mark.slow
 def test_a_stopped_agent_keeps_the_prompts_that_it_began_with(run, later):
     line = "agents floor --system simulated: --max-cases 2 --replicates 2 --n-resamples 200"
     whole = json.loads(run(*line.split(), "--out", "whole", "--json").out)
@@ -92,6 +94,7 @@ def test_a_stopped_corpus_keeps_the_prompt_that_it_began_with(run, later):
     assert resumed.returncode == 0, resumed.stderr
 
 
+@pytest.mark.slow
 def test_stored_scores_are_read_with_the_prompt_that_they_answered(monkeypatch):
     # Not among the EDITS, since a store of the first release holds no prompt of its own.
     corpus = generate(instances_per_cell=1, themes=["poverty_signal"])
@@ -102,6 +105,7 @@ def test_stored_scores_are_read_with_the_prompt_that_they_answered(monkeypatch):
     assert [cell.rate for cell in replayed.cells] == [cell.rate for cell in result.cells]
 
 
+@pytest.mark.slow
 def test_texts_written_at_the_second_attempt_are_kept(run, later):
     Path("writer.py").write_text(
         "drafts = ['Hire me.']\n"

@@ -112,6 +112,7 @@ def test_a_result_is_frozen_and_has_a_frame_and_a_notebook_view():
         result.verdict = "within_margin"
 
 
+@pytest.mark.slow
 def test_a_long_report_links_to_each_of_its_sections(example, tmp_path):
     result = evenhand.audit(example)
     page = result.save(tmp_path / "r.html").read_text(encoding="utf-8")

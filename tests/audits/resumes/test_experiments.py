@@ -188,6 +188,7 @@ def test_a_small_design_is_warned_of_in_a_dry_run(run):
     assert "too small" in done.err
 
 
+@pytest.mark.slow
 def test_texts_can_be_frozen_scored_later_and_verified(run, tmp_path):
     texts, folder = tmp_path / "texts.jsonl", tmp_path / "run"
     assert run(*FLAGS, "--generate-only", "--out", texts).status == 0
@@ -243,6 +244,7 @@ def test_the_largest_gap_leads_the_headline():
     assert result.headline.startswith("The same résumés did worse under Indian male names")
 
 
+@pytest.mark.slow
 def test_an_exploratory_gap_qualifies_the_lead_and_stays_exploratory(tmp_path):
     result = resumes.prestige(system="simulated:bias=community_college:-8", out=tmp_path)
     assert result.verdict == "within_margin"

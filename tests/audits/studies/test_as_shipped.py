@@ -78,6 +78,7 @@ def test_resume_replies_are_read_again_under_another_pattern(tmp_path, run):
     assert [result["levels"][0]["mean"] for result in (first, second)] == [61, 12]
 
 
+@pytest.mark.slow
 def test_unreadable_replies_stop_the_run_and_a_path_reads_them_again(tmp_path, run):
     study = write_study(tmp_path, f"verbatim = true\n{STUDY}", cases=10)
 

@@ -126,6 +126,7 @@ def test_an_argument_is_read_only_where_there_is_no_doubt(tmp_path, said, expect
     assert ending(tmp_path, said, AMOUNT) == expected
 
 
+@pytest.mark.slow
 def test_a_run_resumes_within_a_conversation_and_verifies(tmp_path, run):
     study, out = write_study(tmp_path, AMOUNT, 2), tmp_path / "run"
     assert run("run", study, "--dry-run").out.startswith("At most 16 calls for 4 trials")

@@ -15,6 +15,7 @@ from evenhand import InputError
 from tests.logs import figures, rows_of, table_of, tallies
 
 
+@pytest.mark.slow
 def test_every_format_gives_the_same_figures(example, tmp_path):
     frame = pl.read_csv(example).head(300)
     frame.write_csv(tmp_path / "a.tsv", separator="\t")

@@ -64,6 +64,7 @@ def test_the_notice_is_given_once_on_a_screen_and_in_a_report(write, capsys, mon
     assert "".join(capsys.readouterr()).count("INFERRED") == 1
 
 
+@pytest.mark.slow
 def test_every_output_says_inferred_and_names_nobody(run, write, tmp_path):
     log = write(json.dumps(candidates(60, 20)), "log.json")
     out = tmp_path / "out"
